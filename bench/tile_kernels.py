@@ -29,6 +29,17 @@ def matmul_f8(a, b, c):
     c.store(acc)
 
 
+@ruda.kernel
+def matmul_quantised(a, weights, scales, c):
+    """Each column of weights has a scale for every 64 rows."""
+    (row, col), (m, n) = c.origin, c.shape
+    acc = tile.zeros((m, n), ruda.f32)
+    for k in range(0, a.shape[1], 64):
+        b = tile.load(weights, (k, col), (64, n)).astype(a.dtype) * tile.load(scales, (k // 64, col), (1, n))
+        acc += tile.load(a, (row, k), (m, 64)) @ b
+    c.store(acc)
+
+
 def gelu(x):
     return 0.5 * x * (1 + math.erf(x * math.sqrt(0.5)))
 

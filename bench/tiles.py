@@ -37,7 +37,7 @@ class Job:
     ours: Work
     peer: Callable[[], torch.Tensor | None]
     """Gives its result, unless it is only a yardstick."""
-    triton: Callable[[ModuleType], Work]
+    triton: Callable[[ModuleType], Work] | None
     out: torch.Tensor
     expected: torch.Tensor
     operations: int = 0
@@ -82,7 +82,8 @@ def _beside_peers(make):
     if (result := job.peer()) is not None and (problem := job.mismatch(result)):
         notes.append(f"the peer is off: {problem}")
     try:
-        others["Triton"] = job.checked(job.triton(_triton()))
+        if job.triton:
+            others["Triton"] = job.checked(job.triton(_triton()))
     except Unavailable:
         pass
     except Exception as error:
@@ -128,6 +129,17 @@ def gemm_f8(size, fast):
         2 * size**3,
         tolerance=2**-4 if fast else 2**-6,
     )
+
+
+def gemm_quantised(size):
+    a, scales = _random(size, size), _random(size // 64, size, scale=size**-0.5 / 64)
+    weights, out = torch.randint(-128, 128, (size, size), dtype=torch.int8, device=DEVICE), torch.empty_like(a)
+
+    def dequantised():
+        return (weights.view(-1, 64, size) * scales[:, None]).view(size, size)
+
+    ours = partial(tile_kernels.matmul_quantised, a, weights, scales, ruda.partition(out, WIDE))
+    return Job(ours, lambda: a @ dequantised(), None, out, a.float() @ dequantised().float(), 2 * size**3)
 
 
 def gelu(size, fast):
@@ -225,6 +237,7 @@ def _jobs():
         yield f"gemm-bf16-{size}-sm80", "cuBLAS", 0.55, partial(gemm_for_ampere, size)
     for mode, fast in modes.items():
         yield f"gemm-f8-8192{mode}", "cuBLAS", 0.9, partial(gemm_f8, 8192, fast)
+    yield "gemm-quantised-8192", "PyTorch", None, partial(gemm_quantised, 8192)
     for make, size, (mode, fast) in itertools.product((gelu, gated), sizes, modes.items()):
         yield f"{make.__name__}-bf16-{size}{mode}", "PyTorch", 1.05, partial(make, size, fast)
     yield "attention-bf16-full", "cuDNN", 0.97, partial(attention, causal=False)

@@ -27,6 +27,10 @@ def gemm_f8(kernel, piece):
     return kernel, matrix("f8e4m3"), matrix("f8e4m3", "t"), ruda.partition(matrix(), piece)
 
 
+def gemm_quantised():
+    return K.matmul_quantised, matrix(), matrix("i8"), matrix()[:16], ruda.partition(matrix(), K.WIDE)
+
+
 def linear(kernel, activation):
     return kernel, matrix(), matrix(), matrix()[0], ruda.partition(matrix(), K.WIDE), activation
 
@@ -55,6 +59,7 @@ PRODUCTS = {
     "gemm-ragged": lambda: gemm(size=1000),
     "gemm-f8": lambda: gemm_f8(K.matmul_f8, K.MIDDLING),
     "gemm-f8-fast": lambda: gemm_f8(K.fast(K.matmul_f8), K.WIDE),
+    "gemm-quantised": gemm_quantised,
     "gelu": lambda: linear(K.linear, K.gelu),
     "gelu-fast": lambda: linear(K.fast(K.linear), K.gelu_by_tanh),
     "gated": lambda: gated(K.gated),
