@@ -25,6 +25,8 @@ class Target:
     vector_bytes: int = 16
     """The widest access that one instruction makes."""
     max_threads: int = 1024
+    max_blocks: int = 0
+    """Along each axis of a grid, where it takes fewer than CUDA does."""
     max_shared_bytes: int = 48 << 10
     max_arena_bytes: int = 0
     """Room for the arena alone, where it takes none of the shared memory."""

@@ -46,6 +46,7 @@ PASSES = {
     "rebase-loops": "lanes.rebase.RebaseLoops",
     "coarsen": "lanes.coarsen.Coarsen",
     "flatten-grid": "lanes.grid.FlattenGrid",
+    "fold-grid": "lanes.grid.FoldGrid",
     "vectorize-blocks": "lanes.blocks.VectorizeBlocks",
     "expand-warps": "legalize.warps.ExpandWarps",
     "expand-atomics": "legalize.atomics.ExpandAtomics",

@@ -1,8 +1,10 @@
-"""Launch a grid along one axis, where the target has no others or they may be too short.
+"""Fit a grid to the axes that the target has.
 
-Needs a block kernel. Leaves a one-axis grid on the CPU, and for any launch that is not narrow.
+Both passes need a block kernel. `flatten-grid` leaves a one-axis grid on the CPU, where axes are short, and for any
+launch that is not narrow. `fold-grid` then spreads that one axis over short ones, and idles the blocks left over.
 
     index block 1   ->   (index block 0) / extent(0), by a multiplier that the host works out
+    index block 0   ->   n = (index block 1) * width + (index block 0);  if n < extent(0) { .. }
 """
 
 from collections.abc import Sequence
@@ -18,6 +20,8 @@ from ...dialects import kir
 from ...dialects.kir import Builder
 from ..base import TargetPass, find
 
+_TOP_LEVEL = kir.AllocOp, kir.SiteOp, kir.RequireOp, kir.YieldOp
+
 
 @dataclass(frozen=True)
 class FlattenGrid(TargetPass):
@@ -25,7 +29,8 @@ class FlattenGrid(TargetPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         launch = kernel.launch
-        if launch.block is None or len(launch.blocks) == 1 or (launch.narrow and not self.target.threads_are_lanes):
+        fits = launch.narrow and not (self.target.threads_are_lanes or self.target.max_blocks)
+        if launch.block is None or len(launch.blocks) == 1 or fits:
             return
         if ops := [op for op in find(kernel, kir.IndexOp) if op.level == "block"]:
             b = Builder.at_start(kernel.body, kernel.location)
@@ -34,6 +39,45 @@ class FlattenGrid(TargetPass):
             for op, value in zip(ops, values, strict=True):
                 kir.replace(op, [value])
         kernel.relaunch(rank=1, grid=(product(launch.blocks),))
+
+
+@dataclass(frozen=True)
+class FoldGrid(TargetPass):
+    name = "fold-grid"
+
+    def run(self, kernel: kir.KernelOp) -> None:
+        launch, most = kernel.launch, self.target.max_blocks
+        if not most or len(launch.blocks) > 1 or launch.blocks[0] == host.const(1):
+            return
+        # The rows are made as even as can be, so that few blocks idle.
+        (total,), dtype = launch.blocks, index_dtype(kernel)
+        rows = host.exact("max", host.cdiv(total, most), 1)
+        layers = [] if launch.narrow else [host.cdiv(rows, most)]
+        grid = [_share(total, rows), *(_share(rows, count) for count in layers), *(layers or [rows])]
+        code = [op for op in kernel.body.ops if not isinstance(op, _TOP_LEVEL)]
+        indices = [op for op in find(kernel, kir.IndexOp) if op.level == "block"]
+        b = Builder.before(kir.terminator(kernel.body))
+        number = b.term(b.index("block", len(grid) - 1, I32)).cast(dtype)
+        for axis in reversed(range(len(grid) - 1)):
+            number = number * b.term(b.host(grid[axis], dtype)) + b.term(b.index("block", axis, I32)).cast(dtype)
+        values = [
+            b.const(0, kir.dtype_of(op.result)) if op.axis else number.cast(kir.dtype_of(op.result)).raw
+            for op in indices
+        ]
+
+        def launched() -> None:
+            for op in code:
+                op.detach()
+                b.insert(op)
+
+        b.if_((number.cast(dtype.unsigned) < b.term(b.host(total, dtype.unsigned))).raw, launched)
+        for op, value in zip(indices, values, strict=True):
+            kir.replace(op, [value])
+        kernel.relaunch(rank=len(grid), grid=tuple(grid))
+
+
+def _share(total: Expr, parts: Expr) -> Expr:
+    return host.exact("floordiv", host.exact("add", total, host.exact("sub", parts, 1)), parts)
 
 
 def index_dtype(kernel: kir.KernelOp) -> DType:
