@@ -23,7 +23,7 @@ class Digit(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """The digits of a register's number and of a thread's, fastest first. The first 32 threads are a warp.
+    """The digits of a register's number and of a thread's, fastest first.
 
     The digits along one axis count from 0 without a gap. What they reach beyond the tile's length is padding.
     """

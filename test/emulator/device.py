@@ -22,6 +22,8 @@ from .program import Program
 
 ARCHITECTURES = {75: "sm_75", 80: "sm_80", 86: "sm_86", 89: "sm_89", 90: "sm_90a", 100: "sm_100a", 120: "sm_120"}
 """By the device's number."""
+PLAIN = {0: {"max_shared_bytes": 16 << 10, "max_threads": 256}, 8: {"max_shared_bytes": 32 << 10, "warp_size": 8}}
+"""Devices with none of NVIDIA's instructions, by the lanes that their shuffles reach."""
 PROCESSORS = 4
 """Two pairs, and few enough that persistent blocks take several programs."""
 _BUFFERS = {CLAIM: (dtypes.U32, 1), FAILURE: (dtypes.U64, FAILURE_WORDS), LOG: (dtypes.U64, LOG_WORDS)}
@@ -33,11 +35,12 @@ class _EmulatedTarget(Target):
 
 class Emulator(HostDevice):
     def __init__(self, number):
-        if number not in ARCHITECTURES:
-            choices = ", ".join(f"emulator:{number}" for number in ARCHITECTURES)
+        names = {lanes: f"plain{lanes}" for lanes in PLAIN} | ARCHITECTURES
+        if number not in names:
+            choices = ", ".join(f"emulator:{number}" for number in names)
             raise DeviceError(f"there is no device emulator:{number}", remedy=f"Choose from: {choices}.")
         super().__init__()
-        self.name, self._arch = f"emulator:{number}", ARCHITECTURES[number]
+        self.name, self._arch = f"emulator:{number}", names[number]
         self.model = f"an emulated {self._arch}"
         self._buffers = {name: np.zeros(length, dtype.scalar_type) for name, (dtype, length) in _BUFFERS.items()}
         self.claim, self.failure, self.log = (buffer.ctypes.data for buffer in self._buffers.values())
@@ -99,8 +102,13 @@ def _tensors(addresses, views):
 def install():
     real = table.backend
 
+    def plain(arch, version):
+        lanes, like = int(arch.removeprefix("plain")), real("ptx").target("sm_75", version)
+        native = frozenset(one for one in like.native if lanes or not one[0].startswith("warp."))
+        return dataclasses.replace(like, arch=arch, native=native, **PLAIN[lanes])
+
     def target(arch, version):
-        made = real("ptx").target(arch, version)
+        made = real("ptx").target(arch, version) if arch.startswith("sm_") else plain(arch, version)
         return _EmulatedTarget(**{field.name: getattr(made, field.name) for field in dataclasses.fields(made)})
 
     def emit(kernel, target):

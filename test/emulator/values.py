@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ruda.backends.base import spelling_of
 from ruda.backends.interpreter import warps
 from ruda.backends.interpreter.steps import function_of
 from ruda.core.dtypes import F32
@@ -130,15 +131,17 @@ def _repack(program, op):
 
 
 def _warp(program, op):
-    kind, dtype = op.kind, kir.dtype_of(op.operands[0])
+    kind, dtype, size = op.kind, kir.dtype_of(op.operands[0]), program.target.warp_size
+    require(spelling_of(op) in program.target.native, "the target has no such warp operation")
+    require(size == 32 or kind == "shuffle_xor", "narrower warps are emulated only as far as tiles use them")
     result, (given, *distance) = program.slot(op.result), program.slots(op.operands)
 
     def step(warp, mask):
         require(mask.all(), f"lanes {np.flatnonzero(~mask).tolist()} do not reach an op of the whole warp")
         value = warp.values[given]
         if distance:
-            # The instruction looks at five bits of it.
-            warp.values[result] = value[warps.sources(kind, warp.values[distance[0]] & 31)]
+            # The instruction looks at the low bits of it.
+            warp.values[result] = value[warps.sources(kind, warp.values[distance[0]] & size - 1)]
         else:
             warp.values[result] = warps.combine(kind, dtype, value)
 

@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from ...dialects import kir
 from ..base import TargetPass, walk
 
+_LAID_OUT = 32
+"""The threads that layouts take at a time, even where warps are narrower."""
+
 
 @dataclass(frozen=True)
 class ShareTiles(TargetPass):
@@ -19,7 +22,9 @@ class ShareTiles(TargetPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         launch, target = kernel.launch, self.target
-        if launch.tiles or not launch.block or not (target.threads_are_lanes or launch.threads % target.warp_size):
+        if launch.tiles or not launch.block:
+            return
+        if not target.threads_are_lanes and launch.threads % max(target.warp_size, _LAID_OUT) == 0:
             return
         if any(kir.is_tile(result) for op in walk(kernel) for result in op.results):
             # Kernels without tiles do not pay for this import.

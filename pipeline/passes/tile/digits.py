@@ -14,7 +14,10 @@ Flags = np.ndarray[Any, np.dtype[np.bool_]]
 
 LANE_BITS = 5
 WARP = 1 << LANE_BITS
-"""A thread's digits are primes, so the first five are the bits of its lane."""
+"""The schedule counts a block's threads in these, whatever the target's own warps, so layouts are alike on all targets.
+
+A thread's digits are primes, smallest first. So the first few are the bits of its lane, for a warp of any width.
+"""
 
 
 def cdiv(numerator: int, denominator: int) -> int:

@@ -25,7 +25,7 @@ from .atoms import FP8, A, B, Factor, N, accumulator, atom_for, step_of
 from .digits import cdiv, round_up
 from .fold import is_rearranged, part_of
 from .regions import block_of, step, users_of, within
-from .space import LEAST_SCRATCH, arena_limit
+from .space import arena_limit, least_scratch
 from .specialise import why_no_producer
 from .windows import Windows, loaded, unit_axis
 
@@ -46,7 +46,7 @@ class StageProducts(TargetPass):
         # Rows that stay in one warp are summed, or multiplied again, with no trip through shared memory.
         by_rows = contains(kernel, tile.ReduceOp) or any(loaded(op.a) is None for op in products)
         plans = [_Plan.of(op, kernel.launch.warps, self.target, by_rows) for op in products]
-        room = _fit(plans, arena_limit(kernel, self.target) - LEAST_SCRATCH, self.target)
+        room = _fit(plans, arena_limit(kernel, self.target) - least_scratch(self.target), self.target)
         stager = _Stager(kernel, self.target)
         for plan in plans:
             stager.multiply(plan)

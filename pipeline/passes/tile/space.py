@@ -26,9 +26,6 @@ from .prefetch import can_prefetch
 from .regions import is_in_loop, users_of
 from .windows import Windows
 
-LEAST_SCRATCH = 8 << 10
-"""What products leave, for scratch and for mbarriers."""
-
 BARRIER_BYTES = 8
 BOX_ROWS = 16
 """A warp's share of a tensor core's sums."""
@@ -44,6 +41,11 @@ def arena_limit(kernel: kir.KernelOp, target: Target) -> int:
     taken = sum(round_up(m.size * m.dtype.size + 4, ALIGNMENT) for m in memories if m.space == "shared")
     # A little stays free for the vote with which threads leave their loops after a failed check.
     return target.max_shared_bytes - taken - 4 * ALIGNMENT
+
+
+def least_scratch(target: Target) -> int:
+    """What products leave, for scratch and for mbarriers."""
+    return min(8 << 10, target.max_shared_bytes // 8)
 
 
 def arena_end(kernel: kir.KernelOp) -> int:
@@ -70,7 +72,8 @@ class PlaceRings(TargetPass):
     def run(self, kernel: kir.KernelOp) -> None:
         if not (rings := find(kernel, tile.RingOp)):
             return
-        scratch = min(max(map(scratch_wanted, walk(kernel))), _MOST_SCRATCH)
+        wanted = max(scratch_wanted(op, self.target) for op in walk(kernel))
+        scratch = min(wanted, _MOST_SCRATCH)
         space = _Space(rings, arena_limit(kernel, self.target) - scratch)
         deep = [op for op in rings if _is_pipelined(op)]
         stages = kernel.launch.stages

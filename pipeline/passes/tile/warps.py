@@ -1,6 +1,7 @@
-"""Choose how many warps run a tile program, and refuse tiles that no number of them can hold.
+"""Choose how many threads run a tile program, and refuse tiles that no number of them can hold.
 
-Needs structured kir. Leaves that number in the launch's `warps`; among threads it is the block's own.
+Needs structured kir. Leaves that number in the launch's `warps`, in units of 32 that fill the target's own warps. Among
+threads it is the block's own.
 
     over(2) tiles { .. tile.mma : 128x256xf32 .. }   ->   over(2) tiles warps(8) { .. }
 """
@@ -17,7 +18,7 @@ from ...dialects import kir, tile
 from ...dialects.locations import frames_of
 from ..base import TargetPass, find, walk
 from .atoms import FP8, GROUP, M, atom_for
-from .digits import WARP, cdiv
+from .digits import WARP, cdiv, round_up
 from .fold import is_rearranged
 
 REGISTER_BYTES = 256 << 10
@@ -40,7 +41,8 @@ class ChooseWarps(TargetPass):
         launch, most = kernel.launch, self.target.max_threads // WARP
         if launch.tiles:
             least = cdiv(largest, WARP * THREAD_ELEMENTS)
-            warps = min(max(launch.warps or _best(kernel, self.target, largest), least), most)
+            wanted = max(launch.warps or _best(kernel, self.target, largest), least)
+            warps = min(round_up(wanted, cdiv(self.target.warp_size, WARP)), most)
         else:
             warps = launch.threads // WARP
         for op, value in held:

@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.dialects.builtin import IntAttr
 from xdsl.ir import SSAValue
 
-from ....core.dtypes import BOOL, I32, DType
+from ....core.dtypes import BOOL, I32, U32, DType
 from ....core.errors import UnsupportedError
 from ....core.layouts import Digit, Layout, Table, offsets
 from ....core.specialization import ALIGNMENT
@@ -123,6 +123,11 @@ class Crew:
             problem = f"the kernel's shared arrays leave no room on {self.target.arch} to rearrange this tile"
             raise UnsupportedError(problem, frames_at(self.b.location), "Make the shared arrays smaller.")
         return len(self.scratch) // ALIGNMENT * ALIGNMENT // dtype.size
+
+
+def shuffled_bits(target: Target) -> int:
+    """Threads whose numbers differ only in so many low bits can read each other's registers."""
+    return target.warp_size.bit_length() - 1 if ("warp.shuffle_xor", U32, U32) in target.native else 0
 
 
 def longest_run(threads: Table, registers: Table, real: Flags, most: int) -> int:

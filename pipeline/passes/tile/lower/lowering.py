@@ -125,7 +125,7 @@ class _Lowerer:
             case tile.BelowOp():
                 return [accesses.indexes_below(crew, op, operands[0])]
             case tile.ViewOp() | tile.ConcatOp():
-                if moves.scratch_wanted(op) > 16 * WARP * ALIGNMENT:
+                if moves.scratch_wanted(op, crew.target) > 16 * WARP * ALIGNMENT:
                     b.remark("this tile changes its layout through shared memory")
                 return [moves.move(crew, operands, *moves.sides_of(op))]
             case tile.ReduceOp():

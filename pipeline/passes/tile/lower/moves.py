@@ -11,11 +11,12 @@ from xdsl.ir import Operation, SSAValue
 from ....core.dtypes import BOOL, U8
 from ....core.layouts import Shape, Table
 from ....core.specialization import ALIGNMENT
+from ....core.targets import Target
 from ....dialects import kir, tile
 from ....dialects.kir import Mode, Tiling, dtype_of, tiling_of
 from ....dialects.tile.shaping import row_major
-from ..digits import LANE_BITS, is_real, layout_of, round_up, weighted
-from .crew import Crew, longest_run
+from ..digits import is_real, layout_of, round_up, weighted
+from .crew import Crew, longest_run, shuffled_bits
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def _own_registers(sources: tuple[Side, ...], target: Side) -> tuple[int, ...] |
     return tuple(found) if ((held[:, found] == wanted) | (wanted < 0)).all() else None
 
 
-def scratch_wanted(op: Operation) -> int:
+def scratch_wanted(op: Operation, target: Target) -> int:
     """About how many bytes the op would use, if it had all that it could."""
     if not op.results or not kir.is_tile(op.results[0]) or (layout := tiling_of(op.results[0]).layout) is None:
         return 0
@@ -81,7 +82,7 @@ def scratch_wanted(op: Operation) -> int:
     if isinstance(op, tile.ViewOp | tile.ConcatOp) and _own_registers(*sides_of(op)) is None:
         return max(least, size * max(side.end for side in sides_of(op)[0]))
     if isinstance(op, tile.ReduceOp | tile.ScanOp):
-        warps = layout_of(tiling_of(op.source)).threads[LANE_BITS:]
+        warps = layout_of(tiling_of(op.source)).threads[shuffled_bits(target) :]
         parts = math.prod(digit.size for digit in warps if digit.axis in op.numbers)
         return 4 * least * (parts > 1) + size * parts * (parts > 1) * min(int(tiling_of(op.results[0])), least)
     return max(least, size * int(tiling_of(op.results[0]))) * isinstance(op, kir.AtomicOp) * bool(layout.threads)

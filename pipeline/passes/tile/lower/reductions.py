@@ -1,7 +1,7 @@
 """Reductions and scans, digit by digit: registers by arithmetic, lanes by shuffles and warps through scratch."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -11,8 +11,11 @@ from ....core.layouts import Digit, Layout, Table
 from ....dialects import kir, tile
 from ....dialects.kir import Tiling, dtype_of, tiling_of
 from ..digits import LANE_BITS, layout_of, resized
-from .crew import Crew
+from .crew import Crew, shuffled_bits
 from .moves import Side, exchange, move
+
+_MOST_GATHERED = 16
+"""The threads whose totals each one reads at a time, where shuffles have left many."""
 
 
 def _identity(row: str, dtype: DType) -> Number:
@@ -55,6 +58,15 @@ def _from_warps(crew: Crew, values: SSAValue, threads: Collection[Digit], chosen
     return exchange(crew, [values], [source], Side(Tiling(whole, Layout((own, parts), tuple(wanted))), 0, strides))
 
 
+def _next_gathered(threads: Sequence[Digit], axes: Collection[int], count: int, lane_bits: int) -> list[int]:
+    """The places of the digits that the next trip through scratch sums over, when each thread has `count` totals."""
+    places = [place for place, digit in enumerate(threads) if digit.axis in axes]
+    most = max(min(_MOST_GATHERED, 4 * _MOST_GATHERED // count), 4)
+    while lane_bits < LANE_BITS and len(places) > 1 and math.prod(threads[place].size for place in places) > most:
+        places.pop()
+    return places
+
+
 def reduce(crew: Crew, op: tile.ReduceOp, fragment: SSAValue) -> SSAValue:
     b, row, tiling, axes = crew.b, op.row, tiling_of(op.source), op.numbers
     layout, value = layout_of(tiling), _widened(crew, fragment)
@@ -67,16 +79,18 @@ def reduce(crew: Crew, op: tile.ReduceOp, fragment: SSAValue) -> SSAValue:
     order = sorted(range(len(digits)), key=lambda place: digits[place].axis in axes)
     groups = np.arange(layout.count).reshape([digit.size for digit in digits]).transpose(order)
     value = _fold(crew, row, value, groups.reshape(after.count, -1))
-    bits = [bit for bit, digit in enumerate(layout.threads[:LANE_BITS]) if digit.axis in axes]
+    lane_bits = shuffled_bits(crew.target)
+    bits = [bit for bit, digit in enumerate(layout.threads[:lane_bits]) if digit.axis in axes]
     if bits and row == "add" and after.count == layout.count and dtype_of(value).is_float:
         # This stops a product from fusing with the first sum, after which the lanes would disagree.
         value = b.warp("shuffle_xor", value, crew.i32(0))
     for bit in bits:
         value = b.scalar(row, value, b.warp("shuffle_xor", value, crew.i32(1 << bit)))
-    if places := [p for p, digit in enumerate(layout.threads) if p >= LANE_BITS and digit.axis in axes]:
-        threads = [Digit(2) if place in bits else digit for place, digit in enumerate(layout.threads)]
+    threads = [Digit(2) if place in bits else digit for place, digit in enumerate(layout.threads)]
+    while places := _next_gathered(threads, axes, after.count, lane_bits):
         parts = _from_warps(crew, value, threads, places)
         value = _fold(crew, row, parts, np.arange(kir.lanes_of(parts) or 1).reshape(-1, after.count).T)
+        threads = [Digit(digit.size) if place in places else digit for place, digit in enumerate(threads)]
     fragment = b.cast(value, dtype_of(op.result))
     return move(crew, [fragment], (Side.plain(Tiling(shape, after)),), Side.plain(tiling_of(op.result)))
 
@@ -106,7 +120,7 @@ def scan(crew: Crew, op: tile.ScanOp, fragment: SSAValue) -> SSAValue:
         else:
             place, following = layout.threads.index(digit), np.arange(count)
             own = crew.weigh(layout.threads, [int(one is digit) for one in layout.threads])
-            if place < LANE_BITS:
+            if place < shuffled_bits(crew.target):
                 other = b.warp("shuffle_xor", totals, crew.i32(1 << place))
                 parts = [other, totals]
             else:
