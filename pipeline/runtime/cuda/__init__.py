@@ -1,25 +1,17 @@
 """An NVIDIA GPU as a device."""
 
-import contextlib
 import re
-import weakref
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
-from ...core.artifact import LOG, Artifact
-from ...core.errors import ConfigError, DeviceError
+from ...core.artifact import Artifact
+from ...core.errors import ConfigError
 from .. import environment
-from ..device import Device, Program, TargetName, View
-from ..layout import Layout
+from ..device import Device, Program, TargetName
+from ..gpu.device import Gpu
 from . import driver, nvrtc, tensor_maps
-from .context import Context
-from .driver import checked
-from .kernels import Loaded
-from .memory import Pool
-from .records import Records
-from .streams import HOME, OwnView, Streams
-from .transfers import Transfers
+from .context import CudaContext
+from .kernels import CudaKernel
 
 _EARLY_FROM = (12, 3)
 """The first driver that can capture an early launch in a graph."""
@@ -40,18 +32,13 @@ def _target(sm: int, compiler: tuple[str, str | None], older: environment.Raw) -
     return name, "sm_90a" if sm == 90 and float(version or 8) >= 8 else f"sm_{sm}", version
 
 
-class Cuda(Device):
-    settings = environment.CUDA_SETTINGS
+class Cuda(Gpu):
+    context: CudaContext
+    settings, dlpack_type = environment.CUDA_SETTINGS, 2
 
     def __init__(self, index: int) -> None:
-        super().__init__()
-        self.context = context = Context(index)
-        self.name, self.model, self.memory_bytes = context.name, context.model(), context.memory_bytes
-        self.processors = context.attribute("MULTIPROCESSOR_COUNT")
+        super().__init__(context := CudaContext(index))
         self.sm = 10 * context.attribute("COMPUTE_CAPABILITY_MAJOR") + context.attribute("COMPUTE_CAPABILITY_MINOR")
-        self._streams = streams = Streams(context, self.current_stream)
-        self._pool, self._transfers = Pool(context, streams), Transfers(context, streams)
-        self._records = Records(self, context, streams)
 
     def target(self) -> TargetName:
         return _target(self.sm, environment.cuda_compiler(), environment.raw_cuda_arch())
@@ -84,75 +71,11 @@ class Cuda(Device):
         return replace(artifact, code=replace(artifact.code, binary=cubin))
 
     def load(self, artifact: Artifact) -> Program:
-        names = [binding.name for binding in artifact.parameters.bindings]
-        if any(name.startswith("$") for name in names):
-            self._records.prepare(prints=LOG in names)
+        self._prepare_records(artifact)
         encoders = {entry: tensor_maps.encoder(self.context.call, entry) for entry in artifact.parameters.maps}
         early = artifact.code.early and self.driver_version >= _EARLY_FROM
-        loaded = Loaded(self.context, self._streams, artifact, early, self._records.waited_for)
+        loaded = CudaKernel(self.context, self._streams, self._records, artifact, early)
         return Program(loaded.run, self._records, self.processors, encoders)
-
-    def allocate(self, layout: Layout) -> View:
-        # Whole words, because an 8-bit atomic touches the word round its byte.
-        allocation = self._pool.allocate((max(layout.high - layout.low, 1) + 3) // 4 * 4)
-        return OwnView(allocation.address - layout.low, layout, self, allocation)
-
-    def upload(self, to: View, source: int) -> None:
-        self._transfers.upload(to, source)
-
-    def download(self, to: int, source: View) -> None:
-        if isinstance(source, OwnView) and source.owner.is_exported:
-            self._streams.wait()
-        self._transfers.download(to, source)
-
-    def copy(self, to: View, source: View) -> None:
-        self._transfers.copy(to, source)
-
-    def fill(self, to: View, element: bytes) -> None:
-        self._transfers.fill(to, element)
-
-    def new_stream(self) -> int:
-        return self._streams.fresh()
-
-    def bundle(
-        self, steps: Sequence[Callable[[], None]], views: Sequence[View], written: Sequence[int]
-    ) -> Callable[[], None]:
-        api, graph = self.context.api, self._streams.bundle(steps)
-
-        def replay() -> None:
-            self._streams.submit(views, written, lambda stream: checked(api.cuGraphLaunch(graph, stream), "replay"))
-
-        def destroy() -> None:
-            """The driver lets a replay that is in flight end first."""
-            with contextlib.suppress(DeviceError), self.context.beside_captures():
-                api.cuGraphExecDestroy(graph)
-
-        weakref.finalize(replay, destroy).atexit = False
-        return replay
-
-    def check(self) -> None:
-        if self._records.record[0]:
-            self.sync()
-
-    def report(self) -> None:
-        if self._records.record[0] or self._records.log:
-            self.sync()
-
-    def sync(self) -> None:
-        if not self.context.is_forked:
-            self._pool.release()
-            self._records.sync()
-
-    def dlpack_device(self) -> tuple[int, int]:
-        return 2, self.context.index
-
-    def share_with(self, view: View, stream: int | None) -> None:
-        with self.context.current(), self._streams.lock:
-            self._pool.export(view.owner)
-            self._streams.order(HOME, (), [view.owner])
-            # DLPack's -1 asks for no ordering, and None and 1 are the legacy default stream.
-            if stream is not None and stream > 1:
-                self._streams.join([HOME], [stream])
 
 
 def open_device(index: int) -> Device:

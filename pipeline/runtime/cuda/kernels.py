@@ -1,19 +1,17 @@
-"""A kernel that is loaded on a GPU, and its launches."""
+"""A kernel that is loaded on an NVIDIA GPU, and its launches."""
 
 import ctypes
 import struct
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 from ...core.artifact import Artifact
 from ...core.errors import LaunchError
 from ...core.specialization import GRID_LIMIT
-from ..device import View
-from ..parameters import packer
-from .context import Context
+from ..gpu.kernels import Loaded
+from ..gpu.records import Records
+from ..gpu.streams import Streams
+from .context import CudaContext
 from .driver import checked
-from .streams import Streams
 
 _STATIC_SHARED_BYTES = 48 << 10
 """A kernel must ask for any more."""
@@ -23,17 +21,11 @@ _GRID_AND_STREAM = struct.Struct("=7I4xQ")
 """The start of a CUlaunchConfig: the grid, the block, the bytes of shared memory, and the stream."""
 
 
-class Loaded:
-    """Its module is never unloaded, since another library's graph may use it after its kernel is gone."""
-
+class CudaKernel(Loaded):
     def __init__(
-        self,
-        context: Context,
-        streams: Streams,
-        artifact: Artifact,
-        early: bool,
-        waited_for: Callable[[], AbstractContextManager[None]],
+        self, context: CudaContext, streams: Streams, records: Records, artifact: Artifact, early: bool
     ) -> None:
+        super().__init__(context, streams, records, artifact)
         api, code, parameters = context.api, artifact.code, artifact.parameters
         module = context.call("load the kernel", api.cuModuleLoadData, code.binary or code.text.encode() + b"\0")
         self._function = context.call("find the kernel", api.cuModuleGetFunction, module, code.entry.encode())
@@ -41,10 +33,8 @@ class Loaded:
             doing = f"give a block {code.memory_bytes:,} bytes of shared memory"
             attribute = api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             context.call(doing, api.cuFuncSetAttribute, self._function, attribute, code.memory_bytes)
-        self._context, self._streams, self._waited_for = context, streams, waited_for
-        self._current_context, self._launch_kernel = api.cuCtxGetCurrent, api.cuLaunchKernelEx
+        self._launch_kernel = api.cuLaunchKernelEx
 
-        self._pack, self._struct = packer(parameters).pack_into, (ctypes.c_uint64 * (parameters.size // 8 + 1))()
         offsets = [entry.offset for entry in parameters.bindings] + [entry.offset for entry in parameters.scalars]
         offsets += [entry.offset for entry in parameters.maps]
         start = ctypes.addressof(self._struct)
@@ -61,24 +51,6 @@ class Loaded:
             attribute.id = api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
             attribute.value.programmaticStreamSerializationAllowed = 1
             self._config.attrs, self._config.numAttrs = [attribute], 1
-
-    def run(
-        self, grid: tuple[int, ...], values: tuple[Any, ...], views: Sequence[View], written: Sequence[int], waits: bool
-    ) -> None:
-        if waits:
-            with self._waited_for():
-                return self.run(grid, values, views, written, False)
-        streams, context = self._streams, self._context
-        # Most launches have nothing to wait for and the right context, and `submit` takes as long as they do.
-        if not (context.is_forked or streams.held) and int(self._current_context()[1]) == context.address:
-            stream = streams.current.get()
-            with streams.lock:
-                for view in views:
-                    if not view.is_on(stream):
-                        break
-                else:
-                    return self._queue(grid, values, stream)
-        return streams.submit(views, written, lambda stream: self._queue(grid, values, stream))
 
     def _queue(self, grid: tuple[int, ...], values: tuple[Any, ...], stream: int) -> None:
         if grid != self._grid or stream != self._stream:

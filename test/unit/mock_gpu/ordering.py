@@ -12,7 +12,7 @@ import pytest
 
 import ruda
 from ruda.driver import commands, compiler
-from ruda.runtime.cuda import transfers
+from ruda.runtime.gpu import transfers
 
 N = 8
 

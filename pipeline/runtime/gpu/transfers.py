@@ -8,7 +8,6 @@ from typing import Any
 
 from ..device import View
 from .context import Context
-from .driver import checked
 from .streams import Streams
 
 CHUNK_BYTES = 4 << 20
@@ -21,7 +20,7 @@ _PAGE = 4096
 
 class Transfers:
     def __init__(self, context: Context, streams: Streams) -> None:
-        self._context, self._streams, self._api = context, streams, context.api
+        self._context, self._streams, self._calls, self._checked = context, streams, context.calls, context.checked
         self._lock = threading.Lock()
         self._position = 0
         """Counts on past the ring's end."""
@@ -31,7 +30,7 @@ class Transfers:
     @cached_property
     def _ring(self) -> int:
         with self._context.beside_captures():
-            return int(checked(self._api.cuMemHostAlloc(_CHUNKS * CHUNK_BYTES, 0), "allocate pinned memory"))
+            return int(self._checked(self._calls.allocate_pinned(_CHUNKS * CHUNK_BYTES), "allocate pinned memory"))
 
     def _take(self, size: int) -> tuple[int, int]:
         """The position and the address of so many free bytes."""
@@ -44,7 +43,7 @@ class Transfers:
         return start, self._ring + start % capacity
 
     def _queue(self, copy: Any, to: int, source: int, size: int, stream: int) -> Any:
-        checked(copy(to, source, size, stream), "copy between the host and the device")
+        self._checked(copy(to, source, size, stream), "copy between the host and the device")
         return self._streams.event(stream)
 
     def upload(self, to: View, source: int) -> None:
@@ -53,7 +52,7 @@ class Transfers:
             with self._context.current(), self._lock:
                 position, pinned = self._take(size)
                 ctypes.memmove(pinned, source + offset, size)
-                queue = partial(self._queue, self._api.cuMemcpyHtoDAsync, to.address + offset, pinned, size)
+                queue = partial(self._queue, self._calls.upload, to.address + offset, pinned, size)
                 self._uploads.append((position, self._streams.submit([to], [0], queue)))
 
     def download(self, to: int, source: View) -> None:
@@ -65,7 +64,7 @@ class Transfers:
             with self._lock:
                 for offset in range(0, total, CHUNK_BYTES):
                     _, pinned = self._take(size := min(CHUNK_BYTES, total - offset))
-                    queue = partial(self._queue, self._api.cuMemcpyDtoHAsync, pinned, first + offset, size)
+                    queue = partial(self._queue, self._calls.download, pinned, first + offset, size)
                     pending.append((self._streams.submit([source], [], queue), to + offset, pinned, size))
                     while len(pending) > (offset + size < total):
                         event, *move = pending.popleft()
@@ -76,7 +75,7 @@ class Transfers:
         low, size = source.layout.low, source.layout.high - source.layout.low
 
         def queue(stream: int) -> None:
-            checked(self._api.cuMemcpyDtoDAsync(to.address + low, source.address + low, size, stream), "copy")
+            self._checked(self._calls.copy(to.address + low, source.address + low, size, stream), "copy")
 
         self._streams.submit([to, source], [0], queue)
 
@@ -84,11 +83,9 @@ class Transfers:
         self._streams.submit([to], [0], partial(self._fill, to.address, to.layout.high, element))
 
     def _fill(self, address: int, size: int, element: bytes, stream: int) -> None:
-        api = self._api
-        setters = {1: api.cuMemsetD8Async, 2: api.cuMemsetD16Async, 4: api.cuMemsetD32Async}
-        for width, setter in setters.items():
+        for width, setter in self._calls.fills.items():
             if element == element[:width] * (len(element) // width):
-                checked(
+                self._checked(
                     setter(address, int.from_bytes(element[:width], "little"), size // width, stream), "fill memory"
                 )
                 return
@@ -96,5 +93,5 @@ class Transfers:
         for offset in range(0, done := len(element), 4):
             self._fill(address + offset, 4, element[offset : offset + 4], stream)
         while done < size:
-            checked(api.cuMemcpyDtoDAsync(address + done, address, min(done, size - done), stream), "fill memory")
+            self._checked(self._calls.copy(address + done, address, min(done, size - done), stream), "fill memory")
             done *= 2

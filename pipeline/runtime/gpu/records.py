@@ -25,14 +25,13 @@ class Records:
         """Addresses, once a kernel that binds them has been loaded."""
 
     def prepare(self, prints: bool) -> None:
-        api, size = self._context.api, ctypes.sizeof(self.record)
+        calls, size = self._context.calls, ctypes.sizeof(self.record)
         with self._context.current(), self._lock:
             if not self.claim:
-                flags = api.CU_MEMHOSTALLOC_PORTABLE | api.CU_MEMHOSTALLOC_DEVICEMAP
-                host = int(self._context.call("allocate host memory", api.cuMemHostAlloc, size, flags))
+                host = int(self._context.call("allocate host memory", calls.allocate_mapped, size))
                 ctypes.memset(host, 0, size)
                 self.record = type(self.record).from_address(host)
-                self.failure = int(self._context.call("map host memory", api.cuMemHostGetDevicePointer, host, 0))
+                self.failure = int(self._context.call("map host memory", calls.mapped_address, host))
                 self._claim = self._zeroed(self._device.allocate(layout_of(U64, (1,))))
                 self.claim = self._claim.address
             if prints and not self.log:
@@ -70,7 +69,9 @@ class Records:
 
     def _first_words(self, count: int) -> tuple[View, list[int]]:
         view, words = OwnView(self.log, layout_of(U64, (count,)), self._device, self._log.owner), np.empty(count, "u8")
-        self._context.call("read the print log", self._context.api.cuMemcpyDtoH, words.ctypes.data, self.log, 8 * count)
+        self._context.call(
+            "read the print log", self._context.calls.download_now, words.ctypes.data, self.log, 8 * count
+        )
         return view, words.tolist()
 
     def _flush_log(self) -> None:

@@ -18,7 +18,6 @@ from typing import Any, TypeVar
 
 from ..device import Borrowed, View
 from .context import Context
-from .driver import checked
 
 HOME = 0
 """The legacy default stream, which is PyTorch's and CuPy's default too."""
@@ -51,7 +50,8 @@ class OwnView(View):
 
 class Streams:
     def __init__(self, context: Context, current: ContextVar[int]) -> None:
-        self._context, self._api, self.current = context, context.api, current
+        self._context, self._calls, self._checked = context, context.calls, context.checked
+        self.current = current
         self.lock = threading.RLock()
         """Held from ordering a piece of work until it is queued."""
         self.held: deque[tuple[Any, Sequence[View]]] = deque()
@@ -68,8 +68,7 @@ class Streams:
     def _side(self, number: int | None) -> int:
         with self._context.current(), self.lock:
             if number not in self._sides:
-                flags = int(self._api.CUstream_flags.CU_STREAM_NON_BLOCKING)
-                self._sides[number] = int(checked(self._api.cuStreamCreate(flags), "make a stream"))
+                self._sides[number] = int(self._checked(self._calls.new_stream(), "make a stream"))
             return self._sides[number]
 
     def fresh(self) -> int:
@@ -80,19 +79,17 @@ class Streams:
         try:
             event = self._spare_events.pop()
         except IndexError:
-            event = checked(
-                self._api.cuEventCreate(int(self._api.CUevent_flags.CU_EVENT_DISABLE_TIMING)), "make an event"
-            )
-        checked(self._api.cuEventRecord(event, stream), "record an event")
+            event = self._checked(self._calls.new_event(), "make an event")
+        self._checked(self._calls.record_event(event, stream), "record an event")
         return event
 
     def finish(self, event: Any) -> None:
         with self._context.beside_captures():
-            checked(self._api.cuEventSynchronize(event), f"finish the work on {self._context.name}")
+            self._checked(self._calls.finish_event(event), f"finish the work on {self._context.name}")
         self._spare_events.append(event)
 
     def _is_capturing(self, stream: int) -> bool:
-        return stream != HOME and bool(int(checked(self._api.cuStreamIsCapturing(stream), "query a stream")))
+        return stream != HOME and bool(int(self._checked(self._calls.is_capturing(stream), "query a stream")))
 
     def join(self, earlier: Collection[int], later: Collection[int]) -> None:
         """Another library's graph cannot depend on work outside it, so its replay is the user's to order."""
@@ -101,7 +98,7 @@ class Streams:
         for source in earlier:
             event = self.event(source)
             for stream in later:
-                checked(self._api.cuStreamWaitEvent(stream, event, 0), "order two streams")
+                self._checked(self._calls.follow_event(stream, event, 0), "order two streams")
             self._spare_events.append(event)
 
     def order(self, stream: int, read: Collection[Users], written: Collection[Users]) -> None:
@@ -149,7 +146,7 @@ class Streams:
 
     def _let_go(self) -> None:
         with self._context.beside_captures():
-            while self.held and not self._api.cuEventQuery(self.held[0][0])[0]:
+            while self.held and not self._calls.query_event(self.held[0][0])[0]:
                 self._spare_events.append(self.held.popleft()[0])
 
     def wait(self) -> None:
@@ -159,7 +156,7 @@ class Streams:
             with self.lock:
                 self._waiters.append(None)
             try:
-                checked(self._api.cuCtxSynchronize(), f"finish the work on {self._context.name}")
+                self._checked(self._calls.synchronize(), f"finish the work on {self._context.name}")
             finally:
                 self._waiters.pop()
 
@@ -171,20 +168,20 @@ class Streams:
 
     def bundle(self, steps: Sequence[Callable[[], None]]) -> Any:
         """An executable graph of what the steps queue, in their order."""
-        api, stream = self._api, self._side(None)
+        calls, stream = self._calls, self._side(None)
         with self._context.current(), self.lock:
             while self._waiters:
                 time.sleep(1e-4)
-            checked(api.cuStreamBeginCapture(stream, api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED), "capture")
+            self._checked(calls.begin_capture(stream), "capture")
             self._is_bundling, token = True, self.current.set(stream)
             try:
                 for step in steps:
                     step()
             finally:
-                self._is_bundling, ended = False, api.cuStreamEndCapture(stream)
+                self._is_bundling, ended = False, calls.end_capture(stream)
                 self.current.reset(token)
-            graph = checked(ended, "capture")
+            graph = self._checked(ended, "capture")
             try:
-                return checked(api.cuGraphInstantiate(graph, 0), "build a graph")
+                return self._checked(calls.instantiate(graph), "build a graph")
             finally:
-                api.cuGraphDestroy(graph)
+                calls.destroy_graph(graph)

@@ -8,8 +8,7 @@ from collections import deque
 from collections.abc import Callable
 
 from ...core.errors import DeviceError
-from .context import Context
-from .driver import checked
+from .context import OUT_OF_MEMORY, Context
 from .streams import HOME, Streams, Users
 
 _MOST_RETIRED, _RETIRED_SHARE = 256, 64
@@ -32,24 +31,10 @@ class Allocation(Users):
 
 class Pool:
     def __init__(self, context: Context, streams: Streams) -> None:
-        self._context, self._streams, self._api = context, streams, context.api
-        self._handle = self._create() if context.attribute("MEMORY_POOLS_SUPPORTED") else None
-        """None on a GPU with no pools, as under some hypervisors."""
+        self._context, self._streams, self._calls = context, streams, context.calls
+        self._handle = context.new_pool()
         self._retired: deque[tuple[int, int]] = deque()
         """The address and size of each allocation that can be freed only after a wait for the device."""
-
-    def _create(self) -> object:
-        api, doing = self._api, "make a memory pool"
-        properties = api.CUmemPoolProps()
-        properties.allocType = api.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
-        properties.location.type = api.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
-        properties.location.id = self._context.index
-        with self._context.beside_captures():
-            handle = checked(api.cuMemPoolCreate(properties), doing)
-            # By default each wait would hand the free memory back, and the next allocation would map it again.
-            threshold = api.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
-            checked(api.cuMemPoolSetAttribute(handle, threshold, api.cuuint64_t((1 << 64) - 1)), doing)
-        return handle
 
     def allocate(self, size: int) -> Allocation:
         stream, retired = self._streams.current.get(), self._retired.copy()
@@ -66,7 +51,7 @@ class Pool:
         if address is None:
             self._trim()
             with self._context.current():
-                _, free, total = self._api.cuMemGetInfo()
+                _, free, total = self._calls.memory_info()
             raise DeviceError(
                 f"{self._context.name} is out of memory for {size:,} bytes: {free:,} of its {total:,} are free",
                 remedy="Free some tensors (PyTorch keeps memory until torch.cuda.empty_cache()), or use less.",
@@ -74,15 +59,15 @@ class Pool:
         return Allocation(self, address, size, stream)
 
     def _try(self, size: int, stream: int) -> int | None:
-        api = self._api
+        calls = self._calls
         if size > self._context.memory_bytes:
             return None
         with self._context.beside_captures():
             pool = self._handle
-            result = api.cuMemAlloc(size) if pool is None else api.cuMemAllocFromPoolAsync(size, pool, stream)
-        if result[0] == api.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+            result = calls.allocate(size) if pool is None else calls.allocate_from_pool(size, pool, stream)
+        if result[0] == OUT_OF_MEMORY:
             return None
-        return int(checked(result, f"allocate {size:,} bytes on {self._context.name}"))
+        return int(self._context.checked(result, f"allocate {size:,} bytes on {self._context.name}"))
 
     def _trim(self) -> None:
         """The driver hands back only what a wait has shown to be free."""
@@ -90,7 +75,7 @@ class Pool:
         self.release()
         self._streams.wait()
         if self._handle is not None:
-            self._context.call("trim its memory pool", self._api.cuMemPoolTrimTo, self._handle, 0)
+            self._context.call("trim its memory pool", self._calls.trim_pool, self._handle, 0)
 
     def export(self, allocation: Allocation) -> None:
         """Call it with the streams' lock."""
@@ -105,18 +90,18 @@ class Pool:
             return
         with self._context.beside_captures():
             self._streams.order(allocation.writer, (), [allocation])
-            checked(self._api.cuMemFreeAsync(allocation.address, allocation.writer), "free memory")
+            self._context.checked(self._calls.free_to_pool(allocation.address, allocation.writer), "free memory")
 
     def release(self) -> None:
         """Wait for the device, if any allocation is retired, and free those."""
         if not self._retired:
             return
-        api, streams = self._api, self._streams
+        calls, streams = self._calls, self._streams
         with self._context.current(), streams.lock:
             addresses = {self._retired.popleft()[0] for _ in range(len(self._retired))}
             streams.exported[:] = [span for span in streams.exported if span[0] not in addresses]
         streams.wait()
         with self._context.beside_captures():
             for address in addresses:
-                result = api.cuMemFree(address) if self._handle is None else api.cuMemFreeAsync(address, HOME)
-                checked(result, "free memory")
+                result = calls.free(address) if self._handle is None else calls.free_to_pool(address, HOME)
+                self._context.checked(result, "free memory")
