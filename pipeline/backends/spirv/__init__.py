@@ -1,0 +1,1 @@
+"""SPIR-V for Vulkan, written directly from legal Kernel IR."""

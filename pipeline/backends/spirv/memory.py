@@ -1,0 +1,178 @@
+"""Where a kernel's parameters and arrays lie, and the instructions that reach them.
+
+A tensor is a device address. Shared memory is one range of bytes, with a variable over all of it for each type of
+access. Vulkan's memory model orders only the accesses that are marked as not private.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from ...core.dtypes import I64, U32, U64, DType
+from ...core.errors import UnsupportedError
+from ...core.targets import Target
+from ...dialects import kir
+from ...dialects.locations import frames_of
+from ..nvidia.kernels import ARRAY_ALIGNMENT, place, read_only
+from .architectures import push_bytes
+from .function import Function, Ids
+from .module import Id, Operand
+from .spellings import resize
+
+WORKGROUP, QUEUE_FAMILY = 2, 5
+
+_GLOBAL = "PhysicalStorageBuffer"
+_LONGEST_TABLE = (1 << 16) - 4
+"""An instruction has no more operands."""
+_NARROW_ACCESS = {"global": "StorageBuffer{}BitAccess", "shared": "WorkgroupMemoryExplicitLayout{}BitAccessKHR"}
+
+
+class Place(NamedTuple):
+    """The element `index + skip` of a buffer."""
+
+    base: SSAValue
+    index: Id
+    index_dtype: DType
+    skip: int = 0
+
+    @property
+    def memory(self) -> kir.Memory:
+        return kir.memory_of(self.base)
+
+
+class Memory:
+    def __init__(self, code: Function, kernel: kir.KernelOp, target: Target) -> None:
+        self.code, self.read_only = code, read_only(kernel)
+        place(kernel, "local", 0, target.max_local_bytes, target)
+        self._offsets, end = place(kernel, "shared", kir.arena_bytes(kernel), target.max_shared_bytes, target)
+        self._shared_bytes = end + -end % ARRAY_ALIGNMENT
+        self._views: dict[Id, Id] = {}
+        self.bases: dict[SSAValue, Id] = {}
+        """A tensor's address, or the variable of a local array or a table."""
+        self.scalars: dict[SSAValue, Id] = {}
+        self._read_parameters(kernel, target)
+
+    def _read_parameters(self, kernel: kir.KernelOp, target: Target) -> None:
+        """A narrow one is cut from its word, which spares the features for narrow push constants."""
+        code, parameters = self.code, kir.parameters(kernel)
+        fields = [(binding.offset, U64) for binding in parameters.bindings]
+        fields += [(scalar.offset, scalar.dtype) for scalar in parameters.scalars]
+        if not fields:
+            return
+        members = {offset & -4: dtype if dtype.size >= 4 else U32 for offset, dtype in fields}
+        typed = [(offset, code.type(dtype)) for offset, dtype in members.items()]
+        if is_pushed := parameters.size <= push_bytes(target):
+            whole = code.variable("PushConstant", code.block(typed), "parameters")
+        else:
+            pushed = code.variable("PushConstant", code.block([(0, code.type(U64))]), "parameters")
+            address = code.let("Load", U64, self._member("PushConstant", code.type(U64), pushed, 0))
+            whole = code.let("ConvertUToPtr", code.pointer(_GLOBAL, code.block(typed, "NonWritable")), address)
+        loaded = {}
+        for number, (offset, dtype) in enumerate(members.items()):
+            pointer = self._member("PushConstant" if is_pushed else _GLOBAL, code.type(dtype), whole, number)
+            loaded[offset] = code.let("Load", dtype, pointer, *(() if is_pushed else ("Aligned", dtype.size)))
+        for (name, argument), binding in zip(kernel.arguments.items(), parameters.bindings, strict=True):
+            self.bases[argument] = code.label(loaded[binding.offset], name)
+        for op, (_, dtype, offset) in zip(kir.host_ops(kernel), parameters.scalars, strict=True):
+            value = loaded[offset & -4]
+            if dtype.size < 4:
+                value = code.let("ShiftRightLogical", U32, value, code.word(offset % 4 * 8))
+                value = resize(code, U32, dtype.unsigned, value)
+            self.scalars[op.result] = value
+
+    def _member(self, storage: str, type_: Id, whole: Id, number: int, *indices: Id) -> Id:
+        return self.code.let("AccessChain", self.code.pointer(storage, type_), whole, self.code.word(number), *indices)
+
+    def allocate(self, op: kir.AllocOp, label: str) -> None:
+        code, memory = self.code, kir.memory_of(op.result)
+        if memory.space == "shared":
+            return
+        array = code.array(code.type(memory.dtype), memory.size)
+        if op.contents is None:
+            self.bases[op.result] = code.local(array, label)
+            return
+        if memory.size > _LONGEST_TABLE:
+            problem = f"this table has {memory.size:,} elements, and SPIR-V holds at most {_LONGEST_TABLE:,} in one"
+            raise UnsupportedError(problem, frames_of(op), "Pass it as a tensor.")
+        words = np.frombuffer(op.contents.data, memory.dtype.unsigned.scalar_type).tolist()
+        contents = code.declare("ConstantComposite", array, *(code.of_bits(bits, memory.dtype) for bits in words))
+        self.bases[op.result] = code.variable("Private", array, label, contents)
+        code.decorate(self.bases[op.result], "NonWritable")
+
+    # Pointers
+
+    def _plus(self, value: Id, number: int, dtype: DType) -> Id:
+        if value.bits is not None:
+            return self.code.constant(value.bits + number, dtype)
+        return self.code.let("IAdd", dtype, value, self.code.constant(number, dtype)) if number else value
+
+    def _scaled(self, value: Id, shift: int, dtype: DType) -> Id:
+        if value.bits is not None:
+            return self.code.constant(dtype.signed.wrap(value.bits) << max(shift, 0) >> max(-shift, 0), dtype)
+        op = "ShiftLeftLogical" if shift > 0 else "ShiftRightArithmetic"
+        return self.code.let(op, dtype, value, self.code.word(abs(shift))) if shift else value
+
+    def address(self, at: Place) -> Id:
+        """In bytes: a u64 in global memory, and a u32 in shared memory."""
+        size = at.memory.dtype.size
+        if at.memory.space == "shared":
+            return self.shared_index(at, 1)
+        steps = self._scaled(resize(self.code, at.index_dtype, I64, at.index), size.bit_length() - 1, U64)
+        return self._plus(self.code.let("IAdd", U64, self.bases[at.base], steps), at.skip * size, U64)
+
+    def shared_index(self, at: Place, width: int) -> Id:
+        """Counted in units of so many bytes, a power of two that divides the address."""
+        size = at.memory.dtype.size
+        index, start = resize(self.code, at.index_dtype, U32, at.index), self._offsets[at.base] + at.skip * size
+        # A constant that is added last becomes part of the instruction.
+        index = self._plus(index, start % width // size, U32)
+        return self._plus(self._scaled(index, size.bit_length() - width.bit_length(), U32), start // width, U32)
+
+    def shared_pointer(self, type_: Id, width: int, index: Id) -> Id:
+        code = self.code
+        if type_ not in self._views:
+            code.require("WorkgroupMemoryExplicitLayoutKHR")
+            whole = code.block([(0, code.array(type_, self._shared_bytes // width, width))])
+            self._views[type_] = code.variable("Workgroup", whole, f"shared_{type_.name}")
+            for view in self._views.values() if len(self._views) > 1 else ():
+                code.decorate(view, "Aliased")
+        return self._member("Workgroup", type_, self._views[type_], 0, index)
+
+    def global_pointer(self, type_: Id, address: Id, is_read_only: bool = False) -> Id:
+        block = self.code.block([(0, type_)], *("NonWritable", "Restrict") * is_read_only)
+        return self._member(_GLOBAL, type_, self.code.let("ConvertUToPtr", self.code.pointer(_GLOBAL, block), address), 0)
+
+    def pointer(self, at: Place, dtype: DType, count: int = 1) -> Id:
+        """To so many of `dtype`, which in global and shared memory need not be the buffer's own."""
+        code, space, type_ = self.code, at.memory.space, self.code.type(dtype, count)
+        if space in _NARROW_ACCESS and dtype.bits < 32:
+            code.require(_NARROW_ACCESS[space].format(dtype.bits))
+        if space == "global":
+            return self.global_pointer(type_, self.address(at), at.base in self.read_only)
+        if space == "shared":
+            return self.shared_pointer(type_, count * dtype.size, self.shared_index(at, count * dtype.size))
+        index = self._plus(resize(code, at.index_dtype, U32, at.index), at.skip, U32)
+        storage = "Function" if space == "local" else "Private"
+        return code.let("AccessChain", code.pointer(storage, type_), self.bases[at.base], index)
+
+    # Accesses
+
+    def manner(self, at: Place, width: int, writes: bool) -> Sequence[Operand]:
+        """The memory operands of an access."""
+        if at.memory.space == "global":
+            return "Aligned" if at.base in self.read_only else "Aligned|NonPrivatePointer", width
+        if at.memory.space == "shared":
+            return f"MakePointer{'Available' if writes else 'Visible'}|NonPrivatePointer", self.code.word(WORKGROUP)
+        return ()
+
+    def move(self, at: Place, dtype: DType, count: int, values: Ids) -> Ids:
+        """Load so many of `dtype`, or store `values`, in one access."""
+        code, type_ = self.code, self.code.type(dtype, count)
+        pointer, manner = self.pointer(at, dtype, count), self.manner(at, count * dtype.size, bool(values))
+        if values:
+            code.do("Store", pointer, code.let("CompositeConstruct", type_, *values) if count > 1 else values[0], *manner)
+            return []
+        whole = code.let("Load", type_, pointer, *manner)
+        return [code.let("CompositeExtract", dtype, whole, lane) for lane in range(count)] if count > 1 else [whole]
