@@ -127,4 +127,5 @@ def index_of(function: types.FunctionType, specialization: Specialization, devic
         digest = Digest(versions, target, function, specialization)
     except Opaque:
         return None
-    return Index(root / re.sub(r"[^\w.-]", "_", "-".join(filter(None, target))), digest)
+    # A list of features may be longer than a file's name can be. The digest has all of it.
+    return Index(root / re.sub(r"[^\w.-]", "_", "-".join(filter(None, target)))[:200], digest)

@@ -30,8 +30,8 @@ _CHECKS = {
 
 @dataclass(frozen=True)
 class Compiled:
-    code: str = field(repr=False)
-    """PTX, CUDA C++, or the CPU's LLVM IR."""
+    code: Any = field(repr=False)
+    """The target's source text, or for SPIR-V its bytes."""
     signature: dict[str, Any]
     """Ready for JSON."""
     stages: dict[str, str] = field(repr=False)
@@ -77,7 +77,8 @@ def compile_for(
     assumed = [condition for place, condition in enumerate(proved.conditions) if place not in broken]
     signature = _signature(artifact, specialization, proved, assumed)
     signature["race_free"] = [_expression(condition) for condition in inferred]
-    return Compiled(artifact.code.text, signature, stages, _remarks(artifact.sites, remarks, definition))
+    code = artifact.code.binary if table.backend(target.name).is_binary else artifact.code.text
+    return Compiled(code, signature, stages, _remarks(artifact.sites, remarks, definition))
 
 
 def _race_free(proved: compiler.Proved, example: Example, target: Target) -> Sequence[Expr]:

@@ -103,6 +103,15 @@ _NVIDIA = (
     *_FINISH,
 )
 
+_SHADER = (
+    *_VARIANT,
+    "share-tiles",
+    *_SCHEDULE,
+    *_FLATTEN,
+    *("lower-for", "expand-warps", "expand-atomics", "coarsen", "flatten-grid", "fold-grid"),
+    *_FINISH,
+)
+
 # Atomics are expanded after vectorising, so that each lane's compare-and-swap loop ends before the next lane's starts.
 _CPU = (
     *_VARIANT,
@@ -122,6 +131,7 @@ ROUTES = {
     "cpu": Route("llvm.cpu.BACKEND", _CPU),
     "ptx": Route("llvm.ptx.BACKEND", _NVIDIA, ("ask-alignment",)),
     "cuda": Route("clike.cuda.BACKEND", _NVIDIA, ("ask-alignment",)),
+    "spirv": Route("spirv.backend.BACKEND", _SHADER, ("ask-alignment",)),
     # The interpreter is the judge of the other passes, so it relies on as few as it can.
     "sim": Route("interpreter.backend.BACKEND", ("assume", "declare-launch")),
 }

@@ -20,7 +20,7 @@ def _built_in(module: str) -> Callable[[int], Device]:
     return lambda index: importlib.import_module(f".{module}", __package__).open_device(index)
 
 
-KINDS: dict[str, Callable[[int], Device]] = {kind: _built_in(kind) for kind in ("cpu", "cuda", "sim")}
+KINDS: dict[str, Callable[[int], Device]] = {kind: _built_in(kind) for kind in ("cpu", "cuda", "vulkan", "sim")}
 """How to open the device of each kind that has a given number."""
 
 _OPEN: dict[tuple[str, int], Device] = {}

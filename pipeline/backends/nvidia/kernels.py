@@ -41,19 +41,19 @@ def plan(kernel: kir.KernelOp, target: Target) -> Plan:
     if (kernel.launch.paired or kernel.launch.early) and "wgmma" not in target.features:
         problem = f"{target.arch} can neither run blocks in pairs nor start a kernel early"
         raise UnsupportedError(problem, frames_of(kernel), "Compile for sm_90a.")
-    _place(kernel, "local", 0, target.max_local_bytes, target)
+    place(kernel, "local", 0, target.max_local_bytes, target)
     if (arena := kir.arena_bytes(kernel)) > target.max_shared_bytes:
         problem = (
             f"the kernel's tiles need {arena} bytes of shared memory, and {target.arch} has {target.max_shared_bytes}"
         )
         raise UnsupportedError(problem, frames_of(kernel), "Use smaller tiles, or fewer stages.")
-    offsets, shared_bytes = _place(kernel, "shared", arena, target.max_shared_bytes, target)
+    offsets, shared_bytes = place(kernel, "shared", arena, target.max_shared_bytes, target)
     # With no static arrays before it, the arena starts where the hardware aligns it.
     if arena or any(isinstance(op, nv.ArenaOp) for op in kernel.walk()):
-        return Plan(_read_only(kernel), offsets, shared_bytes, ARENA_ALIGNMENT)
+        return Plan(read_only(kernel), offsets, shared_bytes, ARENA_ALIGNMENT)
     if shared_bytes > STATIC_SHARED_BYTES:
-        return Plan(_read_only(kernel), offsets, shared_bytes, ARRAY_ALIGNMENT)
-    return Plan(_read_only(kernel), {}, 0, 0)
+        return Plan(read_only(kernel), offsets, shared_bytes, ARRAY_ALIGNMENT)
+    return Plan(read_only(kernel), {}, 0, 0)
 
 
 def length_of(memory: kir.Memory) -> int:
@@ -62,7 +62,7 @@ def length_of(memory: kir.Memory) -> int:
     return length + -length % 4 if memory.dtype.size == 1 else length
 
 
-def _place(kernel: kir.KernelOp, space: str, end: int, limit: int, target: Target) -> tuple[dict[SSAValue, int], int]:
+def place(kernel: kir.KernelOp, space: str, end: int, limit: int, target: Target) -> tuple[dict[SSAValue, int], int]:
     offsets: dict[SSAValue, int] = {}
     for op in kernel.body.ops:
         if isinstance(op, kir.AllocOp) and (memory := kir.memory_of(op.result)).space == space:
@@ -77,7 +77,7 @@ def _place(kernel: kir.KernelOp, space: str, end: int, limit: int, target: Targe
     return offsets, end
 
 
-def _read_only(kernel: kir.KernelOp) -> frozenset[SSAValue]:
+def read_only(kernel: kir.KernelOp) -> frozenset[SSAValue]:
     # The kernel before may still be writing, and compilers move a load that they take for constant above any wait.
     if kernel.launch.early:
         return frozenset()

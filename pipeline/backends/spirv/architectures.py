@@ -43,7 +43,8 @@ def make_target(arch: str, spellings: Iterable[Spelling]) -> Target:
     unknown = [name for name in named if not (name in FLAGS or _LIMIT.fullmatch(name) or _MATRIX.fullmatch(name))]
     if base != BASE or unknown:
         raise ConfigError(
-            f"{arch!r} is not an architecture of the spirv target" + "".join(f": {n!r} is unknown" for n in unknown[:1]),
+            f"{arch!r} is not an architecture of the spirv target"
+            + "".join(f": {n!r} is unknown" for n in unknown[:1]),
             remedy=f"Give {BASE!r} and features, as in {DEFAULT_ARCH!r}. They are {', '.join(FLAGS)}, "
             f"and {', '.join(LIMITS)} with a number.",
         )

@@ -142,7 +142,9 @@ class Memory:
 
     def global_pointer(self, type_: Id, address: Id, is_read_only: bool = False) -> Id:
         block = self.code.block([(0, type_)], *("NonWritable", "Restrict") * is_read_only)
-        return self._member(_GLOBAL, type_, self.code.let("ConvertUToPtr", self.code.pointer(_GLOBAL, block), address), 0)
+        return self._member(
+            _GLOBAL, type_, self.code.let("ConvertUToPtr", self.code.pointer(_GLOBAL, block), address), 0
+        )
 
     def pointer(self, at: Place, dtype: DType, count: int = 1) -> Id:
         """To so many of `dtype`, which in global and shared memory need not be the buffer's own."""
@@ -172,7 +174,9 @@ class Memory:
         code, type_ = self.code, self.code.type(dtype, count)
         pointer, manner = self.pointer(at, dtype, count), self.manner(at, count * dtype.size, bool(values))
         if values:
-            code.do("Store", pointer, code.let("CompositeConstruct", type_, *values) if count > 1 else values[0], *manner)
+            code.do(
+                "Store", pointer, code.let("CompositeConstruct", type_, *values) if count > 1 else values[0], *manner
+            )
             return []
         whole = code.let("Load", type_, pointer, *manner)
         return [code.let("CompositeExtract", dtype, whole, lane) for lane in range(count)] if count > 1 else [whole]

@@ -8,7 +8,7 @@ from functools import partial
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...core.dtypes import I32, U32, DType, Number
+from ...core.dtypes import I32, I64, U32, DType, Number
 from ...core.errors import UnsupportedError
 from ...core.targets import Spelling, Target
 from ...dialects import kir
@@ -60,7 +60,9 @@ class SpirvPrinter(LanePrinter[Id]):
             mode("MaximallyReconvergesKHR")
         for bits in (bits for bits in (16, 32, 64) if bits == 32 or f"Float{bits}" in code.capabilities):
             keeps = f"subnormal{bits}" in features and not (bits == 32 and self.kernel.launch.fast_math)
-            for name in ("SignedZeroInfNanPreserve", "RoundingModeRTE") * ("ieee" in features) + ("DenormPreserve",) * keeps:
+            for name in ("SignedZeroInfNanPreserve", "RoundingModeRTE") * ("ieee" in features) + (
+                "DenormPreserve",
+            ) * keeps:
                 code.require(name)
                 mode(name, bits)
         return code
@@ -233,7 +235,7 @@ class SpirvPrinter(LanePrinter[Id]):
 
     def place(self, op: kir.AccessOp, piece: Piece) -> Place:
         index, dtype, constant = self.values[op.indices[0]][piece.run], kir.dtype_of(op.indices[0]), 0
-        if dtype is not I32 or self.kernel.launch.narrow or op.memory.space != "global":
+        if dtype is I64 or (dtype is I32 and (self.kernel.launch.narrow or op.memory.space != "global")):
             index, constant = self._addends.get(index, (index, 0))
         return Place(op.base, index, dtype, constant + piece.skip)
 

@@ -44,7 +44,9 @@ def _remainder(code: Function, _: DType, to: DType, a: Id, b: Id) -> Id:
 def _shift(op: str, code: Function, _: DType, to: DType, a: Id, count: Id) -> Id:
     if count.bits is not None:
         return code.let(op, to, a, code.word(count.bits % to.bits))
-    return code.let(op, to, a, code.let("BitwiseAnd", U32, resize(code, to.unsigned, U32, count), code.word(to.bits - 1)))
+    return code.let(
+        op, to, a, code.let("BitwiseAnd", U32, resize(code, to.unsigned, U32, count), code.word(to.bits - 1))
+    )
 
 
 def _high_product(op: str, code: Function, _: DType, to: DType, a: Id, b: Id) -> Id:

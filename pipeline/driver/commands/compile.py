@@ -20,7 +20,7 @@ _LENGTH = 1024
 """Of each axis that the options leave open."""
 _SPACING = 1 << 48
 """The example's tensors are never touched, so they lie at made-up addresses."""
-_SUFFIXES = {"ptx": "ptx", "cuda": "cu", "cpu": "ll"}
+_SUFFIXES = {"ptx": "ptx", "cuda": "cu", "cpu": "ll", "spirv": "spv"}
 
 
 def _lengths(text: str) -> tuple[int | None, ...]:
@@ -149,7 +149,7 @@ def run(options: argparse.Namespace) -> int:
     try:
         options.output.mkdir(parents=True, exist_ok=True)
         for suffix, text in texts.items():
-            (path := options.output / f"{name}.{suffix}").write_text(text, encoding="utf-8")
+            (path := options.output / f"{name}.{suffix}").write_bytes(text.encode() if isinstance(text, str) else text)
             print(path)
     except OSError as error:
         raise ConfigError(f"cannot write {error.filename or options.output}: {error.strerror}") from None
