@@ -5,9 +5,11 @@ The tests in `test_tile*.py` also run on emulated GPUs.
 
 import functools
 import os
+import shutil
 import zlib
 
 import emulator
+import khronos
 import pytest
 import toolkit
 
@@ -15,6 +17,7 @@ import ruda
 from ruda.backends.nvidia.architectures import ARCHITECTURES
 from ruda.dialects import tile
 from ruda.driver import compiler, placement
+from ruda.runtime import devices
 
 PTX_VERSION = os.environ.get("RUDA_PTX_VERSION") or "8.0"
 DEVICES = {
@@ -22,9 +25,11 @@ DEVICES = {
     "sim": {"RUDA_DEVICE": "sim"},
     "cuda-nvrtc": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "nvrtc"},
     "cuda-ptx": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "ptx", "RUDA_PTX_VERSION": PTX_VERSION},
+    "vulkan": {"RUDA_DEVICE": "vulkan"},
 }
 EMULATED = {f"emulated-{emulator.ARCHITECTURES[sm]}": {"RUDA_DEVICE": f"emulator:{sm}"} for sm in (75, 80, 90)}
 DEVICES |= EMULATED
+PORTABLE = ("vulkan", "wgpu")
 COMPILERS = ("ptx", "cuda")
 OTHER_ARCHS = ("sm_75", "sm_80", "sm_100a", "sm_120")
 
@@ -62,16 +67,34 @@ def device(request, monkeypatch):
     for variable, value in DEVICES[request.param].items():
         monkeypatch.setenv(variable, value)
     if reason := why_absent(os.environ["RUDA_DEVICE"]):
-        pytest.skip(reason)
+        (pytest.fail if os.environ.get("CI") and request.param.startswith(PORTABLE) else pytest.skip)(reason)
     if is_emulated(request.node):
         monkeypatch.setattr(placement, "choose_device", choose_device_as_a_gpu_does)
     assembling = request.param == "cpu" and request.config.getoption("--assemble")
     faults = assemble_alongside(monkeypatch, request) if assembling else []
+    if request.param.startswith("vulkan"):
+        validate_spirv(monkeypatch, faults)
     yield request.param
     # A failure that nothing waited for belongs to this test, not the next.
     ruda.sync()
     if faults:
         raise faults[0]
+
+
+def validate_spirv(monkeypatch, faults):
+    """A driver may do anything with a module that is not valid."""
+    if not (shutil.which("spirv-val") or os.environ.get("CI")):
+        return
+
+    def assemble(artifact):
+        try:
+            khronos.validate(artifact.code.binary)
+        except AssertionError as error:
+            faults.append(error)
+            raise
+        return artifact
+
+    monkeypatch.setattr(devices.default(), "assemble", assemble)
 
 
 def choose_device_as_a_gpu_does(call, names, choose=placement.choose_device):

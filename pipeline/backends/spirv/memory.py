@@ -5,7 +5,7 @@ access. Vulkan's memory model orders only the accesses that are marked as not pr
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -29,7 +29,8 @@ _LONGEST_TABLE = (1 << 16) - 4
 _NARROW_ACCESS = {"global": "StorageBuffer{}BitAccess", "shared": "WorkgroupMemoryExplicitLayout{}BitAccessKHR"}
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class Place:
     """The element `index + skip` of a buffer."""
 
     base: SSAValue

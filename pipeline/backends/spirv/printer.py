@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from xdsl.dialects.builtin import LocationAttr
@@ -250,7 +251,7 @@ class SpirvPrinter(LanePrinter[Id]):
             if dtype.bits >= 32 or count * dtype.bits < 32:
                 return self.memory.move(at, dtype, count, values)
             return self.split(self.memory.move(at, U32, count * dtype.bits // 32, self.merged(values, dtype)), dtype)
-        each = (at._replace(skip=at.skip + lane) for lane in range(count))
+        each = (replace(at, skip=at.skip + lane) for lane in range(count))
         return [got for n, one in enumerate(each) for got in self.memory.move(one, dtype, 1, values[n : n + 1])]
 
     def access(self, op: kir.AccessOp) -> Ids:

@@ -119,10 +119,8 @@ class Adapter:
     def sets_warp_size(self) -> bool:
         """It has several, and takes one for each pipeline."""
         facts = self.facts
-        return (
-            facts["minSubgroupSize"] < facts["maxSubgroupSize"]
-            and facts["requiredSubgroupSizeStages"] & COMPUTE_STAGE > 0
-        )
+        has_several = facts["minSubgroupSize"] < facts["maxSubgroupSize"]
+        return bool(has_several and facts["requiredSubgroupSizeStages"] & COMPUTE_STAGE)
 
     @property
     def warp_size(self) -> int:

@@ -34,7 +34,13 @@ _ERRORS = {
 }
 
 _LIBRARIES = {"win32": "vulkan-1.dll", "darwin": "libvulkan.1.dylib"}
-_CODES: dict[str, Any] = {"P": ctypes.c_void_p, "Q": ctypes.c_uint64, "I": ctypes.c_uint32, "R": ctypes.c_int32}
+_CODES: dict[str, Any] = {
+    "P": ctypes.c_void_p,
+    "Q": ctypes.c_uint64,
+    "I": ctypes.c_uint32,
+    "R": ctypes.c_int32,
+    "-": None,
+}
 
 SIGNATURES = dict(
     entry.split("=")
@@ -67,7 +73,7 @@ class Functions:
             raise AttributeError(name)
         if not (address := self._find(self.handle, f"vk{name}".encode())):
             raise DeviceError(f"Vulkan has no function vk{name}", remedy="Update the Vulkan loader and the driver.")
-        setattr(self, name, function := ctypes.CFUNCTYPE(*map(_CODES.get, SIGNATURES[name]))(address))
+        setattr(self, name, function := ctypes.CFUNCTYPE(*(_CODES[code] for code in SIGNATURES[name]))(address))
         return function
 
     def of_device(self, device: int) -> "Functions":

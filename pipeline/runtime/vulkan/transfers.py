@@ -34,7 +34,7 @@ class Transfers:
         if start % capacity + size > capacity:
             start += -start % capacity
         self._position = start + size + -size % _LINE
-        while self._copies and self._uploads[0][0] + capacity < self._position:
+        while self._copies and self._copies[0][0] + capacity < self._position:
             self._queue.finish(self._copies[0][1])
             self._copies.popleft()
         return start, Spot(self._ring, start % capacity)
