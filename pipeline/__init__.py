@@ -1,6 +1,8 @@
 """Ruda: GPU kernels in ordinary Python."""
 
+import importlib as _importlib
 import sys as _sys
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 import numpy as _np
@@ -48,6 +50,9 @@ from .language import (
 )
 from .runtime.devices import sync
 
+if _TYPE_CHECKING:
+    from . import ext
+
 _sys.modules[f"{__name__}.tile"] = tile  # For `import ruda.tile`.
 
 bool_ = _np.bool_
@@ -65,6 +70,7 @@ f4e2m1: _Any
 
 __all__ = [  # noqa: RUF022  (by topic)
     "kernel", "partition", "autotune", "Const", "ReadOnly", "RudaCount", "RudaDim", "ComputeClient", "Tensor", "sync",
+    "ext",
     "ABSOLUTE_POS", "position", "thread_idx", "block_idx", "block_dim", "grid_dim", "global_idx",
     "shared", "local", "barrier", "unsafe", "atomic", "warp", "tile", "cdiv", "fma", "rsqrt", "bitcast", "unroll",
     "bool_", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64",
@@ -77,6 +83,8 @@ __all__ = [  # noqa: RUF022  (by topic)
 def __getattr__(name: str) -> _Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "ext":
+        return _importlib.import_module(".ext", __name__)
     return globals().setdefault(name, _dtypes.named(name).scalar_type)
 
 

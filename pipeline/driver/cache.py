@@ -29,6 +29,7 @@ from ..core.specialization import Specialization
 from ..runtime.device import Device
 from . import disk
 from .callers import PACKAGE
+from .plugins import stamps
 
 _KEPT_RECIPES = 8
 
@@ -117,12 +118,16 @@ class Index:
 
 def index_of(function: types.FunctionType, specialization: Specialization, device: Device) -> Index | None:
     """None if this kernel cannot be kept."""
-    if (root := disk.folder()) is None or (toolchain := device.toolchain()) is None:
+    if (
+        (root := disk.folder()) is None
+        or (toolchain := device.toolchain()) is None
+        or None in (added := stamps.of_all())
+    ):
         return None
     import llvmlite
 
     target = device.target()
-    versions = installation(), sys.version, np.__version__, llvmlite.__version__, toolchain
+    versions = installation(), sys.version, np.__version__, llvmlite.__version__, toolchain, added
     try:
         digest = Digest(versions, target, function, specialization)
     except Opaque:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import zip_longest
 from typing import Any
 
 from xdsl.context import Context
@@ -22,8 +23,9 @@ from ..core.targets import Target
 from ..dialects import kir, tile
 from ..dialects.locations import frames_of
 from ..dialects.verify import verify
-from ..passes.base import TargetPass, find, walk
+from ..passes.base import find, walk
 from . import table
+from .plugins.supervision import context, supervised
 
 _CONTEXT = Context()
 
@@ -57,7 +59,7 @@ def prove(
 
     module, manifest = translate(function, specialization, target)
     _record(stages, "mir", module)
-    run_passes(module, table.STRUCTURE + table.PROVE + table.ROUTES[target.name].questions, target)
+    run_passes(module, table.schedule(target.name)[0], target)
     _record(stages, "kir", module)
     (kernel,) = kir.kernels(module)
     contract = [
@@ -124,22 +126,37 @@ def take_remarks(module: ModuleOp) -> list[Remark]:
 
 
 def legalize(module: ModuleOp, target: Target, broken: Collection[int] = ()) -> None:
-    run_passes(module, table.ROUTES[target.name].passes, target, {"assume": {"broken": tuple(broken)}})
+    run_passes(module, table.schedule(target.name)[1], target, {"assume": {"broken": tuple(broken)}}, is_proved=True)
     for kernel in kir.kernels(module):
         kernel.relaunch(legal=True)
 
 
 def run_passes(
-    module: ModuleOp, names: Iterable[str], target: Target, options: dict[str, dict[str, Any]] | None = None
+    module: ModuleOp,
+    names: Iterable[str],
+    target: Target,
+    options: dict[str, dict[str, Any]] | None = None,
+    is_proved: bool = False,
 ) -> None:
-    has_tiles = cache(partial(_has_tiles, module))
-    for name in names:
+    has_tiles, names = cache(partial(_has_tiles, module)), list(names)
+    for name, following in zip_longest(names, names[1:]):
         if name in table.FOR_TILES and not has_tiles():
             continue
         kind = table.pass_class(name)
-        given = (options or {}).get(name, {}) | ({"target": target} if issubclass(kind, TargetPass) else {})
-        # Verifying costs as much as a pass does, so only the tests ask for it.
-        run_pass(module, kind(**given), checked="RUDA_VERIFY" in os.environ)
+        step = kind(**(options or {}).get(name, {}) | ({"target": target} if takes_target(kind) else {}))
+        if name in table.PASSES.owners:
+            # Of the back ends, only a plug-in's can know a plug-in's ops.
+            is_emitted = is_proved and following is None and target.name in table.ROUTES.owners
+            with supervised(module, name, is_proved, may_leave_ops=is_emitted or following in table.PASSES.owners):
+                step.apply(context(), module)
+            has_tiles.cache_clear()
+        else:
+            # Verifying costs as much as a pass does, so only the tests ask for it.
+            run_pass(module, step, checked="RUDA_VERIFY" in os.environ)
+
+
+def takes_target(kind: type[ModulePass]) -> bool:
+    return "target" in kind.__dataclass_fields__
 
 
 def _has_tiles(module: ModuleOp) -> bool:

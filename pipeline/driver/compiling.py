@@ -7,9 +7,8 @@ import sys
 from collections.abc import Iterator
 
 from ..core.errors import CompileError, Error, Frame
-from ..runtime.locks import fork_safe_lock
+from ..runtime.registers import LOCK
 
-_LOCK = fork_safe_lock()
 _DEPTH = 10_000
 """The front end and the passes recurse over nested code, and each `elif` nests."""
 
@@ -21,7 +20,7 @@ def is_debugging() -> bool:
 @contextlib.contextmanager
 def compiling(definition: Frame) -> Iterator[None]:
     """One compile at a time, with room to recurse. Whatever goes wrong comes out as a `ruda.Error`."""
-    with _LOCK:
+    with LOCK:
         limit, collecting = sys.getrecursionlimit(), gc.isenabled()
         sys.setrecursionlimit(max(limit, _DEPTH))
         # Nearly all that a compile allocates lives until it ends, so collections during it would find nothing.

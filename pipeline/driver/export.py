@@ -51,9 +51,9 @@ class Example:
 
 
 def target_name(target: Any, arch: Any, ptx_version: Any) -> TargetName:
-    if target not in table.CODE_TARGETS:
+    if target not in table.code_targets():
         problem = ".compile needs a target" if target is None else f"there is no target called {target!r}"
-        raise ConfigError(problem, remedy=f"Give target=, one of: {', '.join(table.CODE_TARGETS)}.")
+        raise ConfigError(problem, remedy=f"Give target=, one of: {', '.join(table.code_targets())}.")
     for name, value, example in (("arch", arch, "sm_80"), ("ptx_version", ptx_version, "8.0")):
         if not isinstance(value, str | None):
             raise ConfigError(f"{name} is {value!r}", remedy=f"Give a string, such as {example!r}.")

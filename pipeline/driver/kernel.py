@@ -5,6 +5,7 @@ import functools
 import operator
 import sys
 import types
+import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
@@ -31,6 +32,14 @@ KEPT_SHORTCUTS = 3
 """Each launch tries the latest few before it goes the long way."""
 
 MOST_HINTS = {"warps": 32, "stages": 16}
+
+_KERNELS: "weakref.WeakSet[Kernel]" = weakref.WeakSet()
+
+
+def forget_compiles() -> None:
+    """The compiler has changed. Each kernel keeps nothing, so that no launch has to ask whether it has."""
+    for known in list(_KERNELS):
+        known._compiled, known._shortcuts, known._history = {}, (), {}
 
 
 class Kernel:
@@ -155,7 +164,7 @@ class Kernel:
         else:
             run = functools.partial(compiled.run_on_copies, variant.start, device, views, call.numbers, extents)
         work.submit(work.Work(device, run, call.views, compiled.written))
-        if views is call.views:
+        if views is call.views and compiled in self._compiled.get(key, ()):
             self._remember(
                 compiled, shortcut.Precedent(grid, values, binder.readers, call, traits, device, waits, broken)
             )
@@ -186,6 +195,7 @@ class Kernel:
         self, key: Hashable, place: tuple[Device, TargetName], specialization: Specialization, decoded: Decoded
     ) -> Specialized:
         with compiling(self._definition):
+            _KERNELS.add(self)
             known = self._compiled.get(key, [])
             found = next((candidate for candidate in known if candidate.manifest.changed() is None), None)
             compiled = found or Specialized(self.__wrapped__, specialization, decoded, place[0])

@@ -9,9 +9,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import Builtin, ModuleOp, UnknownLoc
-from xdsl.ir import Dialect, Operation
+from xdsl.dialects.builtin import ModuleOp, UnknownLoc
+from xdsl.ir import Operation
 from xdsl.parser import Parser
 from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline, parse_spec
@@ -19,13 +18,11 @@ from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseE
 
 from ..core.errors import CompileError, ConfigError, Error, Frame
 from ..core.targets import Target
-from ..dialects import cpu, kir, mir, nv, tile
+from ..dialects import kir
 from ..dialects.locations import locate
 from ..dialects.verify import verify
-from ..passes.base import TargetPass
 from . import compiler, table
-
-DIALECTS: list[Dialect] = [Builtin, mir.MIR, kir.KIR, tile.TILE, nv.NV, cpu.CPU]
+from .plugins.supervision import context
 
 _SEPARATOR = re.compile(r"^// -{5,}[ \t]*$", re.MULTILINE)
 _EXPECTATION = re.compile(r"//\s*expected-error\s*(?:@(?P<offset>[+-]\d+))?\s*(?:\{\{(?P<text>.*)\}\})?")
@@ -48,10 +45,7 @@ class _LocatingParser(Parser):
     """An op with no location of its own is placed where it stands in the file."""
 
     def __init__(self, text: str, file: str) -> None:
-        context = Context()
-        for dialect in DIALECTS:
-            context.load_dialect(dialect)
-        super().__init__(context, text, file)
+        super().__init__(context(), text, file)
         self.text, self.file, self.counted = text, file, (0, 1)
 
     def frame(self, position: int) -> Frame:
@@ -92,7 +86,7 @@ def _take_target(name: str | None, options: dict[str, Any]) -> Target:
 
 def _make_pass(spec: ArgSpec) -> ModulePass:
     kind, options = table.pass_class(spec.name), _options(spec)
-    given: dict[str, Any] = {"target": _take_target(None, options)} if issubclass(kind, TargetPass) else {}
+    given: dict[str, Any] = {"target": _take_target(None, options)} if compiler.takes_target(kind) else {}
     defaults = {entry.name: entry.default for entry in fields(kind)}
     for name, values in options.items():
         if name not in defaults or not (isinstance(defaults[name], tuple) or len(values) == 1):
@@ -108,7 +102,8 @@ def _emit(module: ModuleOp, spec: ArgSpec) -> str:
     if options:
         raise ConfigError(f"a target has no option {next(iter(options))}", remedy="Give arch and version.")
     if not all(kernel.launch.legal for kernel in module.ops if isinstance(kernel, kir.EntryOp)):
-        compiler.run_passes(module, table.STRUCTURE + table.PROVE, target)
+        questions = table.ROUTES[target.name].questions
+        compiler.run_passes(module, [name for name in table.schedule(target.name)[0] if name not in questions], target)
         compiler.legalize(module, target)
     compiler.take_remarks(module)
     codes = [table.backend(target.name).emit(kernel, target) for kernel in kir.kernels(module)]
@@ -151,7 +146,9 @@ def error_text(error: Error | None) -> str:
 
 def _run(arguments: argparse.Namespace) -> list[str]:
     for plugin in arguments.load:
-        runpy.run_path(plugin)
+        if not Path(plugin).is_file():
+            raise ConfigError(f"there is no file {plugin} to load")
+        runpy.run_path(plugin, run_name=plugin)
     file = "<stdin>" if arguments.file == "-" else arguments.file
     text = sys.stdin.read() if arguments.file == "-" else Path(file).read_text(encoding="utf-8-sig")
     passes = [_make_pass(spec) for spec in parse_pipeline(arguments.passes)]

@@ -1,16 +1,28 @@
 """The whole compiler on one screen: every target's back end, and the passes that lead to it, in order."""
 
 import importlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from xdsl.passes import ModulePass
-
-from ..backends.base import Backend
 from ..core.errors import ConfigError
+from ..runtime.registers import Register, load_plugins
 
-PASSES = {
+if TYPE_CHECKING:
+    from xdsl.ir import Dialect
+    from xdsl.passes import ModulePass
+
+    from ..backends.base import Backend
+
+Lazy = str | Callable[[], Any]
+"""A path under one of Ruda's folders, or what fetches a plug-in's object. A table imports nothing until it is used."""
+
+DIALECTS = Register[Lazy]("dialect")
+DIALECTS |= {"mir": "mir.MIR", "kir": "kir.KIR", "tile": "tile.TILE", "nv": "nv.NV", "cpu": "cpu.CPU"}
+
+PASSES = Register[Lazy]("pass")
+PASSES |= {
     "structurize": "mir.structurize.Structurize",
     "promote-slots": "mir.promote.PromoteSlots",
     "simplify": "simplify.Simplify",
@@ -44,6 +56,7 @@ PASSES = {
     "narrow-integers": "narrow.NarrowIntegers",
     "lower-for": "legalize.loops.LowerFor",
     "rebase-loops": "lanes.rebase.RebaseLoops",
+    "split-vectors": "lanes.split.SplitVectors",
     "coarsen": "lanes.coarsen.Coarsen",
     "flatten-grid": "lanes.grid.FlattenGrid",
     "fold-grid": "lanes.grid.FoldGrid",
@@ -54,7 +67,7 @@ PASSES = {
 }
 """Where each pass lives under `passes/`. A compile imports only those that it runs."""
 
-FOR_TILES = frozenset(name for name, path in PASSES.items() if path.startswith(("tile.", "buffers.")))
+FOR_TILES = frozenset(name for name, path in PASSES.items() if str(path).startswith(("tile.", "buffers.")))
 """These have nothing to do in a kernel with no tiles."""
 
 STRUCTURE = ("structurize", "promote-slots", "simplify")
@@ -86,7 +99,7 @@ _FINISH = ("legalize-scalars", "simplify")
 
 @dataclass(frozen=True)
 class Route:
-    backend: str
+    backend: Lazy
     """Where its `Backend` lives under `backends/`."""
     passes: tuple[str, ...]
     """From proved `kir` to legal `kir`."""
@@ -127,7 +140,18 @@ _CPU = (
     *_FINISH,
 )
 
-ROUTES = {
+OUTSIDE = (
+    *_VARIANT,
+    "share-tiles",
+    *_SCHEDULE,
+    *_FLATTEN,
+    *("lower-for", "coarsen", "flatten-grid", "split-vectors", "expand-warps", "expand-atomics"),
+    *_FINISH,
+)
+"""To the scalar code that a plug-in's back end is promised."""
+
+ROUTES = Register[Route]("target")
+ROUTES |= {
     "cpu": Route("llvm.cpu.BACKEND", _CPU),
     "ptx": Route("llvm.ptx.BACKEND", _NVIDIA, ("ask-alignment",)),
     "cuda": Route("clike.cuda.BACKEND", _NVIDIA, ("ask-alignment",)),
@@ -136,27 +160,58 @@ ROUTES = {
     "sim": Route("interpreter.backend.BACKEND", ("assume", "declare-launch")),
 }
 
+FOLLOWERS: dict[str, list[str]] = {}
+"""The passes that plug-ins have put after each."""
 
-CODE_TARGETS = tuple(name for name in ROUTES if name != "sim")
-"""Those that users may name. The interpreter has no code to show."""
+
+def _followed(names: Iterable[str], done: set[str]) -> Iterator[str]:
+    """Followers run once, after the first run of their pass: later runs see other levels of the IR."""
+    for name in names:
+        yield name
+        if name not in done:
+            done.add(name)
+            yield from _followed(FOLLOWERS.get(name, ()), done)
 
 
-def _load(package: str, path: str) -> Any:
+def schedule(target: str) -> tuple[list[str], list[str]]:
+    """The passes before the proof of races, and those after it, with the plug-ins' among them."""
+    load_plugins()
+    route, done = ROUTES[target], set[str]()
+    before = list(_followed(STRUCTURE + PROVE + route.questions, done))
+    # That proof is made for some launches and not for others, so what follows it starts each variant.
+    after = [name for name in _followed(PROVE_LAUNCH, done) if name not in PROVE_LAUNCH]
+    return before, [*after, *_followed(route.passes, done)]
+
+
+def code_targets() -> list[str]:
+    """Those that users may name. The interpreter has no code to show."""
+    load_plugins()
+    return [name for name in ROUTES if name != "sim"]
+
+
+def _load(package: str, path: Lazy) -> Any:
+    if callable(path):
+        return path()
     module, _, name = path.rpartition(".")
     return getattr(importlib.import_module(f"..{package}.{module}", __package__), name)
 
 
+def dialects() -> list["Dialect"]:
+    load_plugins()
+    return [_load("dialects", path) for path in list(DIALECTS.values())]
+
+
 @cache
-def pass_class(name: str) -> type[ModulePass]:
-    if name not in PASSES:
+def pass_class(name: str) -> type["ModulePass"]:
+    if not PASSES.has(name):
         raise ConfigError(f"there is no pass called {name!r}", remedy=f"Choose from: {', '.join(PASSES)}.")
     found: type[ModulePass] = _load("passes", PASSES[name])
     return found
 
 
 @cache
-def backend(target: str) -> Backend:
-    if target not in ROUTES:
-        raise ConfigError(f"there is no target called {target!r}", remedy=f"Choose from: {', '.join(CODE_TARGETS)}.")
+def backend(target: str) -> "Backend":
+    if not ROUTES.has(target):
+        raise ConfigError(f"there is no target called {target!r}", remedy=f"Choose from: {', '.join(code_targets())}.")
     found: Backend = _load("backends", ROUTES[target].backend)
     return found

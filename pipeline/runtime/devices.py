@@ -14,13 +14,15 @@ from ..core.errors import ConfigError, Error
 from . import environment
 from .device import Device
 from .locks import fork_safe_lock
+from .registers import Register
 
 
 def _built_in(module: str) -> Callable[[int], Device]:
     return lambda index: importlib.import_module(f".{module}", __package__).open_device(index)
 
 
-KINDS: dict[str, Callable[[int], Device]] = {kind: _built_in(kind) for kind in ("cpu", "cuda", "vulkan", "sim")}
+KINDS = Register[Callable[[int], Device]]("device")
+KINDS |= {kind: _built_in(kind) for kind in ("cpu", "cuda", "vulkan", "sim")}
 """How to open the device of each kind that has a given number."""
 
 _OPEN: dict[tuple[str, int], Device] = {}
@@ -36,9 +38,13 @@ def numbered(kind: str, index: int) -> Device:
     return _OPEN[kind, index]
 
 
+def is_open(kind: str) -> bool:
+    return any(kind == other for other, _ in list(_OPEN))
+
+
 def named(name: object, origin: str = "") -> Device:
     kind, colon, number = name.partition(":") if isinstance(name, str) else ("", "", "")
-    if kind not in KINDS or (colon and not number.isdecimal()):
+    if not KINDS.has(kind) or (colon and not number.isdecimal()):
         raise ConfigError(
             f"there is no device called {name!r}{origin}",
             remedy=f"Choose from: {', '.join(KINDS)}. A number picks one of several, as in cuda:1.",

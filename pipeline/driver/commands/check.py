@@ -17,6 +17,7 @@ from ...core.errors import CompileError, DeviceError, Error, Frame, LaunchError,
 from ...core.host import Expr
 from ...runtime import devices
 from ...runtime.device import Device, Program
+from ...runtime.registers import load_plugins
 from ..kernel import Kernel
 from .script import Script, add_script, counted
 
@@ -167,6 +168,7 @@ def run(options: argparse.Namespace) -> int:
     os.environ["RUDA_CACHE_DIR"] = os.devnull
     checker = _Checker(script, runs=options.run)
     if not options.run:
+        load_plugins()
         devices.KINDS.update({kind: _idle(open_device) for kind, open_device in devices.KINDS.items()})
     script.run(checker.watch, _or_cpu)
     refused, is_incomplete = 0, bool(script.failure)

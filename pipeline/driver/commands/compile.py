@@ -143,7 +143,10 @@ def run(options: argparse.Namespace) -> int:
         print(f"{type(error).__name__}: {error._at([kernel._definition])}", file=sys.stderr)
         print("`ruda compile --help` lists the options that describe the launch.", file=sys.stderr)
         return 1
-    texts = {_SUFFIXES[options.target]: out.code, "json": json.dumps(out.signature, indent=1) + "\n"}
+    texts = {
+        _SUFFIXES.get(options.target, options.target): out.code,
+        "json": json.dumps(out.signature, indent=1) + "\n",
+    }
     if options.stages:
         texts |= {"ll" if level == "llvm" else f"{level}.mlir": text for level, text in out.stages.items()}
     try:

@@ -21,11 +21,12 @@ import numpy as np
 
 from ...core.digests import Digest
 from ...core.errors import ConfigError, DeviceError, Error
-from ...runtime import devices, environment
+from ...runtime import devices, environment, registers
 from .. import cache, disk, own_kernels
 from ..callers import PACKAGE
 from ..client import ComputeClient
 from ..kernel import kernel
+from ..plugins.registration import SOURCES
 
 FORMAT = 1
 
@@ -116,6 +117,19 @@ def _devices(gpus: int) -> Iterator[Finding]:
         yield _examine(f"{name} with ptx", partial(_try_ptx, name), uses_ptx)
 
 
+def _plugin(plugin: registers.Plugin) -> dict[str, Any]:
+    registers.load(plugin)
+    sources = {f"{noun} {name}": source for (noun, name), source in SOURCES.items() if source.plugin == plugin}
+    for source in sources.values():
+        source.fetch()
+    return {"version": f"{plugin.distribution} {plugin.version}", "adds": ", ".join(sources) or "nothing"}
+
+
+def _plugin_devices() -> Iterator[Finding]:
+    for name in list(devices.KINDS.owners):
+        yield _examine(name, partial(_try_kernel, name), needed=False, fix="Mend its plug-in, or remove it.")
+
+
 def _settings() -> dict[str, Any]:
     compiler = {"cuda": "nvrtc"}.get(name := environment.cuda_compiler()[0], name)
     return {"default_device": devices.default().name, "cuda_compiler": compiler}
@@ -157,8 +171,9 @@ def record() -> dict[str, Any]:
         "dependencies": list(_packages()),
         "compilers": [_examine("LLVM", _llvm), _examine("NVRTC", _nvrtc, needs_nvrtc)],
         "drivers": [driver],
+        "plug-ins": [_examine(plugin.name, partial(_plugin, plugin)) for plugin in registers.installed()],
         "settings": [_examine("variables", _settings), _examine("disk cache", _cache, needed=False)],
-        "devices": list(_devices(driver.get("gpus", 0))),
+        "devices": [*_devices(driver.get("gpus", 0)), *_plugin_devices()],
     }
 
 
@@ -177,7 +192,7 @@ def _lines(finding: Finding) -> Iterator[str]:
 
 def run(options: argparse.Namespace) -> int:
     found = record()
-    sections = {title: findings for title, findings in found.items() if isinstance(findings, list)}
+    sections = {title: findings for title, findings in found.items() if findings and isinstance(findings, list)}
     failures = [one["name"] for findings in sections.values() for one in findings if one["status"] == "failed"]
     if options.json:
         print(json.dumps(found, indent=1))

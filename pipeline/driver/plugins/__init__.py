@@ -1,0 +1,1 @@
+"""What stands between `ruda.ext` and the compiler."""
