@@ -77,7 +77,7 @@ def compile_for(
     assumed = [condition for place, condition in enumerate(proved.conditions) if place not in broken]
     signature = _signature(artifact, specialization, proved, assumed)
     signature["race_free"] = [_expression(condition) for condition in inferred]
-    code = artifact.code.binary if table.backend(target.name).is_binary else artifact.code.text
+    code = (not table.backend(target.name).is_binary and artifact.code.text) or artifact.code.binary
     return Compiled(code, signature, stages, _remarks(artifact.sites, remarks, definition))
 
 
