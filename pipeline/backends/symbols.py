@@ -3,9 +3,7 @@
 import re
 import unicodedata
 
-import numpy as np
-
-from ..core.dtypes import DType, Number
+from ..core.scalars.formats import float_bits as float_bits
 from ..dialects import kir
 
 
@@ -17,10 +15,6 @@ def identifier(name: str) -> str:
 def entry_name(kernel: kir.KernelOp) -> str:
     """The prefix keeps kernels called `switch`, `main` or `sin` apart from what those words mean to the target."""
     return f"ruda_{identifier(kernel.sym_name.data) or 'kernel'}"
-
-
-def float_bits(value: Number, dtype: DType) -> int:
-    return int(np.array(value, dtype.scalar_type).view(dtype.unsigned.scalar_type))
 
 
 def plain_path(path: str) -> str:

@@ -75,8 +75,15 @@ class Summary:
     read: frozenset[str]
 
 
+BINDING_ALIGNMENT = 256
+"""Where tensors are bound, a range may start at any multiple of this."""
+
+
 class Binding(NamedTuple):
-    """A pointer parameter: the address of a tensor's first element, or of one of the runtime's buffers."""
+    """A pointer parameter: the address of a tensor's first element, or of one of the runtime's buffers.
+
+    Where tensors are bound, it counts from the start of the bound range.
+    """
 
     name: str
     offset: int
@@ -154,6 +161,8 @@ class Code:
     """How many neighbouring blocks along x run together. The code itself says so, and a launch need not."""
     early: bool = False
     """It may start before the kernel ahead of it on its stream has ended, since it waits for that one itself."""
+    features: tuple[str, ...] = ()
+    """Those that a WebGPU device must be opened with."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from .atomics import ORDERS
 from .dtypes import DType
 
 Spelling = tuple[str, DType, DType]
@@ -33,6 +34,21 @@ class Target:
     max_local_bytes: int = 256 << 10
     atomic_add_flushes: bool = False
     """Its atomic f32 add on global memory takes subnormals for zero, in operands and result."""
+    lacks: frozenset[DType] = frozenset()
+    """u8, u16 and u64 stand for all the integers and narrow floats of their sizes, which `passes/words` then builds.
+    f64 is refused, and a target that lacks u64 lacks it too."""
+    binds_tensors: bool = False
+    """A tensor is a range of a buffer, bound as an array of one type, where others have a pointer."""
+    overlays: bool = True
+    """Shared arrays may overlap."""
+    wide_atomics: bool = True
+    """It has atomics on 64 bits."""
+    atomic_orders: tuple[str, ...] = ORDERS
+    is_ieee: bool = True
+    """It promises subnormals, infinities, NaN and -0.0."""
+    has_warps: bool = True
+    tiles_use_warps: bool = True
+    """If not, only a kernel that names `ruda.warp` needs the device to have warps."""
     threads_are_lanes: bool = False
     """One core runs a whole block, with its threads in the lanes of vectors."""
     needs_proofs: bool = True

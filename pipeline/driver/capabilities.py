@@ -6,8 +6,8 @@ from functools import cache
 from types import MappingProxyType
 
 from ..core import dtypes
-from ..core.atomics import ORDERS, SPELLINGS, accepts
-from ..core.dtypes import DType
+from ..core.atomics import SPELLINGS, accepts
+from ..core.dtypes import F64, DType
 from ..core.scalars import ROWS
 from ..runtime.device import Device, TargetName
 from .variants import target_named
@@ -28,11 +28,14 @@ class Capabilities:
     atomics: Mapping[str, Types] = field(repr=False)
     """By the names in `ruda.atomic`."""
     atomic_orders: tuple[str, ...]
+    ieee_floats: bool
+    """Subnormals, infinities, NaN and -0.0 behave as IEEE says. WebGPU and some Vulkan devices do not promise that."""
     forward_progress: bool
     """A block may wait for another that has started."""
     matrix: Mapping[str, Types] = field(repr=False)
     """The factors that each matrix instruction takes. f32 is among them where `precision="tf32"` uses it."""
     warp_size: int
+    """0 if the device has no warp operations."""
     max_threads: int
     """In a block."""
     max_shared_bytes: int
@@ -51,22 +54,25 @@ def capabilities_of(device: Device, name: TargetName) -> Capabilities:
     from ..passes.tile.atoms import instructions_of
 
     target = target_named(name)
+    held = [one for one in dtypes.ALL if one.part is not F64 or F64 not in target.lacks]
     operations = {
-        function: _types(one for one in dtypes.ALL if one.kind in row.accepts or (one.is_complex and row.complex))
+        function: _types(one for one in held if one.kind in row.accepts or (one.is_complex and row.complex))
         for row in ROWS.values()
         for function in row.python
     }
-    atomics = {name: _types(one for one in dtypes.ALL if accepts(kind, one)) for name, kind in SPELLINGS.items()}
+    swapped = [one for one in held if one.part.bits < 64 or target.wide_atomics]
+    atomics = {name: _types(one for one in swapped if accepts(kind, one)) for name, kind in SPELLINGS.items()}
     return Capabilities(
         device=device.name,
         model=device.model,
-        dtypes=_types(dtypes.ALL),
+        dtypes=_types(held),
         operations=MappingProxyType(dict(sorted(operations.items()))),
         atomics=MappingProxyType(atomics),
-        atomic_orders=ORDERS,
+        atomic_orders=target.atomic_orders,
+        ieee_floats=target.is_ieee,
         forward_progress=device.forward_progress,
         matrix=MappingProxyType({name: _types(factors) for name, factors in instructions_of(target).items()}),
-        warp_size=target.warp_size,
+        warp_size=target.warp_size * target.has_warps,
         max_threads=target.max_threads,
         max_shared_bytes=target.max_shared_bytes,
         max_local_bytes=target.max_local_bytes,

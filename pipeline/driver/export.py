@@ -119,6 +119,7 @@ def _signature(
         "cluster": artifact.code.cluster,
         "early": artifact.code.early,
         "memory_bytes": artifact.code.memory_bytes,
+        "features": list(artifact.code.features),
         "fast_math": artifact.fast_math,
         "bindings": [binding(entry) for entry in parameters.bindings],
         "scalars": [{"offset": s.offset, "dtype": s.dtype.name, **_expression(s.value)} for s in parameters.scalars],

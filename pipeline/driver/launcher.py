@@ -166,8 +166,9 @@ def start(writer: Writer, artifact: Artifact, program: Program, written: Sequenc
 
 def run(writer: Writer, artifact: Artifact, program: Program, views: str, written: Sequence[int], waits: str) -> str:
     writer.processors = program.processors
+    bound = "t" if program.binds_views else "p"
     values = [
-        f"{writer.bind(program.buffers)}.{name[1:]}" if name.startswith("$") else writer.tensor(name, "p")
+        f"{writer.bind(program.buffers)}.{name[1:]}" if name.startswith("$") else writer.tensor(name, bound)
         for name in (binding.name for binding in artifact.parameters.bindings)
     ]
     for scalar in artifact.parameters.scalars:

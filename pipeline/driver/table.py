@@ -64,6 +64,10 @@ PASSES |= {
     "expand-warps": "legalize.warps.ExpandWarps",
     "expand-atomics": "legalize.atomics.ExpandAtomics",
     "legalize-scalars": "legalize.scalars.LegalizeScalars",
+    "check-support": "legalize.support.CheckSupport",
+    "pack-words": "words.memory.PackWords",
+    "split-values": "words.values.SplitValues",
+    "pin-floats": "legalize.floats.PinFloats",
 }
 """Where each pass lives under `passes/`. A compile imports only those that it runs."""
 
@@ -116,12 +120,14 @@ _NVIDIA = (
     *_FINISH,
 )
 
+# What a report shows of the host's f64s is hoisted in its turn.
 _SHADER = (
     *_VARIANT,
     "share-tiles",
     *_SCHEDULE,
     *_FLATTEN,
-    *("lower-for", "expand-warps", "expand-atomics", "coarsen", "flatten-grid", "fold-grid"),
+    *("hoist-to-host", "check-support", "lower-for", "expand-warps", "expand-atomics"),
+    *("coarsen", "flatten-grid", "fold-grid", "pack-words", "legalize-scalars", "split-values"),
     *_FINISH,
 )
 
@@ -156,6 +162,7 @@ ROUTES |= {
     "ptx": Route("llvm.ptx.BACKEND", _NVIDIA, ("ask-alignment",)),
     "cuda": Route("clike.cuda.BACKEND", _NVIDIA, ("ask-alignment",)),
     "spirv": Route("spirv.backend.BACKEND", _SHADER, ("ask-alignment",)),
+    "wgsl": Route("clike.wgsl.BACKEND", (*_SHADER, "pin-floats", "simplify"), ("ask-alignment",)),
     # The interpreter is the judge of the other passes, so it relies on as few as it can.
     "sim": Route("interpreter.backend.BACKEND", ("assume", "declare-launch")),
 }

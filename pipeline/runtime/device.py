@@ -90,6 +90,8 @@ class Program:
     """Each gives the value of a parameter, from its tensor's address and layout."""
     needs_host_views: bool = True
     """If not, host arrays may be left out of the views that `run` is given."""
+    binds_views: bool = False
+    """The value of a tensor's parameter is its view, and not its address."""
 
 
 class Device(ABC):

@@ -22,7 +22,7 @@ def _built_in(module: str) -> Callable[[int], Device]:
 
 
 KINDS = Register[Callable[[int], Device]]("device")
-KINDS |= {kind: _built_in(kind) for kind in ("cpu", "cuda", "vulkan", "sim")}
+KINDS |= {kind: _built_in(kind) for kind in ("cpu", "cuda", "vulkan", "wgpu", "sim")}
 """How to open the device of each kind that has a given number."""
 
 _OPEN: dict[tuple[str, int], Device] = {}

@@ -26,6 +26,7 @@ DEVICES = {
     "cuda-nvrtc": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "nvrtc"},
     "cuda-ptx": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "ptx", "RUDA_PTX_VERSION": PTX_VERSION},
     "vulkan": {"RUDA_DEVICE": "vulkan"},
+    "wgpu": {"RUDA_DEVICE": "wgpu"},
 }
 EMULATED = {f"emulated-{emulator.ARCHITECTURES[sm]}": {"RUDA_DEVICE": f"emulator:{sm}"} for sm in (75, 80, 90)}
 DEVICES |= EMULATED

@@ -2,7 +2,7 @@
 
 import contextlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Operation, SSAValue
@@ -15,7 +15,7 @@ from ...dialects.locations import frames_of
 from ..lanes import LanePrinter, Piece
 from ..symbols import identifier
 from .expressions import PRODUCT, Expression, prefix
-from .operators import OPERATORS
+from .operators import OPERATORS, Operator
 from .syntax import Syntax
 
 Lanes = Sequence[Expression]
@@ -31,6 +31,9 @@ class Printer(LanePrinter[Expression]):
     """A subclass names the kernel's arguments in `memories` and `values`, calls `body`, and wraps `lines`."""
 
     syntax: Syntax
+    operators: Mapping[Spelling, Operator] = OPERATORS
+    counts_lines = True
+    """The language's compiler reads `syntax.line`, and counts on from it."""
 
     def __init__(self, kernel: kir.KernelOp, target: Target) -> None:
         super().__init__(kernel, target)
@@ -50,9 +53,9 @@ class Printer(LanePrinter[Expression]):
     def alloc(self, op: kir.AllocOp) -> str:
         """Declare the array, and give its name."""
 
-    @abstractmethod
     def wide(self, first: str, dtype: DType, count: int, values: Lanes) -> Lanes:
         """Load so many of `dtype`, or store `values`, from an element on. It is one access, aligned to its size."""
+        raise NotImplementedError
 
     # Scalars
 
@@ -70,7 +73,7 @@ class Printer(LanePrinter[Expression]):
     def compute(self, spelling: Spelling, *operands: Expression) -> Expression:
         if template := self.syntax.functions.get(spelling):
             return Expression(template.format(*operands), spelling[2])
-        return OPERATORS[spelling](self.syntax, spelling[2], *operands)
+        return self.operators[spelling](self.syntax, spelling[2], *operands)
 
     # Statements
 
@@ -89,13 +92,14 @@ class Printer(LanePrinter[Expression]):
         """Statements from one line of the source share a line where they fit, since each new one needs a directive."""
         text, frame = " ".join(statements), self._frame
         if frame is not None:
-            same_line = self._counted == Frame(frame.file, frame.line + 1) and self.lines[-1].endswith(";")
+            following = Frame(frame.file, frame.line + self.counts_lines)
+            same_line = self._counted == following and self.lines[-1].endswith(";")
             if same_line and not text.endswith("{") and len(self.lines[-1]) + len(text) < _WIDTH:
                 self.lines[-1] += f" {text}"
                 return
             if frame != self._counted:
                 self.lines.append(self.syntax.line(frame, not self._counted or frame.file != self._counted.file))
-            self._counted = Frame(frame.file, frame.line + 1)
+            self._counted = following
         self.lines.append(self._indent + text)
 
     @contextlib.contextmanager
@@ -105,7 +109,7 @@ class Printer(LanePrinter[Expression]):
         yield
         self._depth -= 1
         self.lines.append(self._indent + "}")
-        self._counted = self._counted and Frame(self._counted.file, self._counted.line + 1)
+        self._counted = self._counted and Frame(self._counted.file, self._counted.line + self.counts_lines)
 
     def let(self, lanes: Lanes, mutable: bool = False) -> Lanes:
         names = [Expression(self.fresh(), lane.dtype) for lane in lanes]
@@ -155,9 +159,12 @@ class Printer(LanePrinter[Expression]):
                 return [[Expression(name, kir.memory_of(op.result).dtype)]]
         return super().results(op)
 
+    def condition(self, op: kir.IfOp | kir.ConditionOp) -> Expression:
+        return self.values[op.operands[0]][0]
+
     def _if(self, op: kir.IfOp) -> Sequence[Lanes]:
         results = [self.variable(*self.holder(result)) for result in op.results]
-        with self.braces(f"if ({self.values[op.condition][0]})"):
+        with self.braces(f"if ({self.condition(op)})"):
             self.assign(results, self.body(op.then))
         if results or op.otherwise.first_op is not op.otherwise.last_op:
             with self.braces("else"):
@@ -191,7 +198,7 @@ class Printer(LanePrinter[Expression]):
         return [self.values[result] for result in op.results]
 
     def _leave(self, op: kir.ConditionOp) -> Sequence[Lanes]:
-        ((stay,), *leaving), loop = map(self.held, op.operands), op.parent_op()
+        stay, leaving, loop = self.condition(op), list(map(self.held, op.operands[1:])), op.parent_op()
         assert loop is not None
         test, results = f"if ({prefix('!', stay)})", [self.held(result) for result in loop.results]
         if results == leaving:

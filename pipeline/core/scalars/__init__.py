@@ -7,7 +7,7 @@ from . import casts, division, integers, primitives, representation, signs  # no
 from . import exponentials, logarithms, powers, special, trigonometry  # noqa: F401
 
 # isort: split
-from . import approximate, complex_forms  # noqa: F401
+from . import approximate, complex_forms, refined  # noqa: F401
 from .primitives import PRIMITIVES
 from .table import ROWS, Row
 from .terms import Complex, Ops, Term

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..dtypes import BF16, F4E2M1, F8E4M3, F8E5M2, F8E8M0, F16, F32, F64, I32, DType
+import numpy as np
+
+from ..dtypes import BF16, F4E2M1, F8E4M3, F8E5M2, F8E8M0, F16, F32, F64, I32, DType, Number
 from .terms import Ops, Term
 
 INF, NAN = math.inf, math.nan
@@ -52,6 +54,10 @@ FORMATS = {
 
 LEAST_SCALE = 2.0**-127
 """The least f8e8m0."""
+
+
+def float_bits(value: Number, dtype: DType) -> int:
+    return int(np.array(value, dtype.scalar_type).view(dtype.unsigned.scalar_type))
 
 
 def bits_of(x: Term) -> Term:
@@ -120,5 +126,5 @@ def polynomial(x: Term, coefficients: Sequence[float]) -> Term:
     """Lowest power first."""
     total = x.ops.constant(coefficients[-1], x.dtype)
     for coefficient in reversed(coefficients[:-1]):
-        total = x.ops.fma(total, x, coefficient)
+        total = x.ops.mul_add(total, x, coefficient)
     return total

@@ -67,6 +67,8 @@ _MOVES = (
     Row("bitcast", 1, Kind.NUMBER, lambda a, to: a.view(to.scalar_type), converts=True, widens=False),
 )
 define(*_ROWS, *_MOVES)
+# Where one rounding or two will do. A target whose `fma` may not be fused spells this one.
+define(Row("mul_add", 3, Kind.FLOAT, fused_multiply_add, lambda ops, *abc: ops.fma(*abc), ulps=float("inf")))
 # A float to an integer, truncated. Out of range, and for NaN, it gives some integer and does no other harm.
 define(Row("cast_in_range", 1, Kind.FLOAT, _cast_in_range, converts=True))
 
@@ -83,4 +85,4 @@ PRIMITIVES: frozenset[Spelling] = frozenset(
         *(("cast_in_range", a, b) for a in _WIDE for b in INTEGERS),
     ]
 )
-"""What every back end spells. All other rows expand to these."""
+"""All other rows expand to these. Every target spells them, but for those that `refined.py` can build."""

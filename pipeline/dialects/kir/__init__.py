@@ -11,7 +11,7 @@ from .attributes import Details, DetailsAttr, ExprAttr, Launch, LaunchAttr, Mess
 from .builder import Builder, BuilderOps, Values, add_operands, add_result, replace, set_results
 from .control import ConditionOp, ForOp, IfOp, LoopOp, WhileOp, YieldOp, terminator
 from .kernel import EntryOp, KernelOp, is_written, kernels
-from .memory import AccessOp, AllocOp, AtomicOp, LoadOp, MemoryOp, Mode, ModeAttr, StoreOp
+from .memory import AccessOp, AllocOp, AtomicOp, LoadOp, MemoryOp, Mode, ModeAttr, StartOp, StoreOp
 from .parameters import arena_bytes, host_ops, map_ops, parameters
 from .reports import CheckOp, PrintOp, RemarkOp, ReportOp, RequireOp, SiteOp
 from .threads import BarrierOp, WarpOp
@@ -26,6 +26,7 @@ from .types import (
     is_tile,
     lanes_of,
     memory_of,
+    number_dtype,
     shape_of,
     tiling_of,
     value_type,
@@ -49,7 +50,8 @@ KIR = Dialect(
     [
         *(KernelOp, ConstOp, HostOp, AssumedOp, IndexOp, PackOp, ExtractOp, MaskBitsOp, LanesOp, PickOp, RepackOp),
         *SCALAR_OPS.values(),
-        *(AllocOp, LoadOp, StoreOp, AtomicOp, BarrierOp, WarpOp, CheckOp, PrintOp, SiteOp, RemarkOp, RequireOp),
+        *(AllocOp, StartOp, LoadOp, StoreOp, AtomicOp, BarrierOp, WarpOp),
+        *(CheckOp, PrintOp, SiteOp, RemarkOp, RequireOp),
         *(IfOp, ForOp, WhileOp, ConditionOp, YieldOp),
     ],
     [TensorType, BufferType, TileType, NumberAttr, DetailsAttr, ExprAttr, MessageAttr, LaunchAttr, ModeAttr],

@@ -62,6 +62,13 @@ class EntryOp(IRDLOperation):
         self.argument_names = ArrayAttr([*self.argument_names, StringAttr(name)])
         return self.body.insert_arg(memory, len(self.body.args))
 
+    def drop_unused_arguments(self) -> None:
+        pairs = list(zip(self.argument_names, self.body.args, strict=True))
+        self.argument_names = ArrayAttr(name for name, value in pairs if value.first_use)
+        for _, value in pairs:
+            if not value.first_use:
+                self.body.erase_arg(value)
+
     @staticmethod
     def parse_region(parser: Parser, arguments: Sequence[Parser.Argument]) -> Region:
         return parser.parse_region(arguments)

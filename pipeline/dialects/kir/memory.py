@@ -20,9 +20,10 @@ from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
 from ...core.atomics import ATOMICS, ORDERS
-from ...core.dtypes import BOOL
+from ...core.dtypes import BOOL, I32
 from ..syntax import parse_operands, parse_result_type, print_operands, print_result_type, require
 from .types import Memory, Tiling, describe_type, dtype_of, lanes_of, memory_of
+from .values import OperandsOp
 
 
 @irdl_op_definition
@@ -70,6 +71,17 @@ class AllocOp(IRDLOperation):
         expected = memory.size * memory.dtype.size if memory.space == "constant" else None
         found = None if self.contents is None else len(self.contents.data)
         require(found == expected, "a constant table, and nothing else, has contents of its own size")
+
+
+@irdl_op_definition
+class StartOp(OperandsOp):
+    """`kir.start %x : i32`: where tensors are bindings, how many bytes of its own come before its first element."""
+
+    name = "kir.start"
+
+    def verify_(self) -> None:
+        require([memory_of(value).space for value in self.operands] == ["global"], "expected one global buffer")
+        require(describe_type(self.result.type) == (I32, None), "it gives an i32")
 
 
 @dataclass(frozen=True)

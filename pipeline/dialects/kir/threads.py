@@ -7,7 +7,7 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, result_def, v
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from ...core.dtypes import BOOL, I32, U64
+from ...core.dtypes import BOOL, I32, U32, U64
 from ..syntax import parse_operands, parse_result_type, print_operands, print_result_type, require
 from .types import dtype_of
 
@@ -35,7 +35,10 @@ class BarrierOp(IRDLOperation):
 
 @irdl_op_definition
 class WarpOp(IRDLOperation):
-    """`kir.warp shuffle %v, %lane : f32`. `ballot`, and `match`, which compares bits, give a ui64 of lanes."""
+    """`kir.warp shuffle %v, %lane : f32`. `ballot`, and `match`, which compares bits, give a ui64 of lanes.
+
+    On a target with no ui64, a ballot gives a ui32.
+    """
 
     name = "kir.warp"
     inputs = var_operand_def()
@@ -60,4 +63,5 @@ class WarpOp(IRDLOperation):
         dtype, *rest = map(dtype_of, self.operands)
         require(rest == [I32] * (self.kind in SHUFFLES), "a shuffle, and nothing else, also takes an i32")
         require(self.kind not in VOTES or dtype is BOOL, "a vote takes an i1")
-        require(dtype_of(self.result) is (U64 if self.kind in ("ballot", "match") else dtype), "wrong result type")
+        gives = {"ballot": (U32, U64), "match": (U64,)}.get(self.kind, (dtype,))
+        require(dtype_of(self.result) in gives, "wrong result type")

@@ -133,6 +133,11 @@ def dtype_of(value: SSAValue) -> DType:
     return describe_type(value.type)[0]
 
 
+def number_dtype(value: SSAValue) -> DType | None:
+    """The same, or None for what is neither, such as memory."""
+    return dtype_of(value) if isinstance(value.type, builtin.VectorType) or value.type in _DTYPES else None
+
+
 def lanes_of(value: SSAValue) -> int | None:
     """None for a scalar."""
     return describe_type(value.type)[1]

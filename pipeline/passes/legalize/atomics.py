@@ -1,7 +1,7 @@
 """Rewrite the atomic accesses that the target has no instruction for.
 
-Needs buffers, and a target that spells `load` and `cas` at every width. Leaves only the atomics in `Target.native`, and
-none on local or constant memory, which no other thread can write.
+Needs buffers. Leaves only `load`, `store`, `cas` and the atomics in `Target.native`, and none on local or constant
+memory, which no other thread can write.
 
     old = atomic max t[i], v   ->   seen = atomic load t[i]
                                     repeat  old = seen;  seen = atomic cas t[i], old, max(old, v)  until seen is old
@@ -21,6 +21,8 @@ from ...core.dtypes import BOOL, F32, I32, U8
 from ...dialects import kir
 from ..base import TargetPass, find
 
+_BASIC = "load", "store", "cas"
+
 _ABSORBS_SUBNORMALS = 2.0**-101
 """Adding a subnormal to an f32 of this size or more changes nothing, and no sum with one is subnormal."""
 
@@ -35,7 +37,7 @@ class ExpandAtomics(TargetPass):
             dtype = op.memory.dtype
             if op.memory.space in ("local", "constant"):
                 kir.replace(op, _plain(kir.Builder.before(op), op))
-            elif (f"atomic.{op.mode.atomic}", dtype, dtype) not in self.target.native:
+            elif op.mode.atomic not in _BASIC and (f"atomic.{op.mode.atomic}", dtype, dtype) not in self.target.native:
                 kir.replace(op, _each(kir.Builder.before(op), op, op.mask, _loop))
             elif flushes and (op.mode.atomic, dtype, op.memory.space) == ("add", F32, "global"):
                 build, is_wide = kir.Builder.before(op), kir.lanes_of(op.values[0])

@@ -38,14 +38,16 @@ class LowerReports(TargetPass):
         for op in reports:
             top.location = op.location
             top.report(kir.SiteOp, op.kind, op.message)
+        # Records are written by halves where there are no atomics on whole words.
+        word, order = U64 if self.target.wide_atomics else U32, self.target.atomic_orders[-1]
         if checks := [(site, op) for site, op in enumerate(reports) if isinstance(op, kir.CheckOp)]:
-            claim, failure = _buffer(kernel, CLAIM, U32), _buffer(kernel, FAILURE, U64)
+            claim, failure = _buffer(kernel, CLAIM, U32), _buffer(kernel, FAILURE, word)
             escapes = Escapes(kernel, claim, self.target.warp_size)
             for site, check in checks:
-                _lower_check(check, site, claim, failure, escapes)
+                _lower_check(check, site, claim, failure, escapes, releases=order != "relaxed")
             escapes.finish()
         if prints := [(site, op) for site, op in enumerate(reports) if isinstance(op, kir.PrintOp)]:
-            log = _buffer(kernel, LOG, U64)
+            log = _buffer(kernel, LOG, word)
             for site, printing in prints:
                 _lower_print(printing, site, log)
 
@@ -92,14 +94,24 @@ def _write(b: Builder, buffer: SSAValue, at: SSAValue, values: Sequence[SSAValue
     for place, value in enumerate(values, start=1):
         dtype = kir.dtype_of(value)
         bits = b.scalar("bitcast", value, to=dtype.unsigned) if dtype.is_float else value
-        b.store(buffer, [b.scalar("add", at, place)], b.cast(bits, U64))
+        _put(b, buffer, b.scalar("add", at, place), b.cast(bits, U64))
+
+
+def _put(b: Builder, buffer: SSAValue, at: SSAValue, word: SSAValue) -> None:
+    if kir.memory_of(buffer).dtype is U64:
+        b.store(buffer, [at], word)
+        return
+    for half in range(2):
+        b.store(buffer, [b.scalar("add", b.scalar("mul", at, 2), half)], b.cast(b.scalar("shr", word, 32 * half), U32))
 
 
 def _header(b: Builder, site: int) -> SSAValue:
     return b.scalar("or", b.scalar("shl", b.cast(b.host(TAG), U64), 32), site)
 
 
-def _lower_check(op: kir.CheckOp, site: int, claim: SSAValue, failure: SSAValue, escapes: Escapes) -> None:
+def _lower_check(
+    op: kir.CheckOp, site: int, claim: SSAValue, failure: SSAValue, escapes: Escapes, releases: bool
+) -> None:
     if len(op.values) >= FAILURE_WORDS:
         raise UnsupportedError(
             f"this message has {len(op.values)} run-time values, and a failure can carry {FAILURE_WORDS - 1}",
@@ -111,7 +123,11 @@ def _lower_check(op: kir.CheckOp, site: int, claim: SSAValue, failure: SSAValue,
     def record() -> None:
         first = b.const(0, I64)
         _write(b, failure, first, op.values)
-        b.access(kir.AtomicOp, failure, [first], [_header(b, site)], mode=Mode("store", "release"))
+        if releases and kir.memory_of(failure).dtype is U64:
+            b.access(kir.AtomicOp, failure, [first], [_header(b, site)], mode=Mode("store", "release"))
+        else:
+            # Such a device's host reads the record only once the launch has ended.
+            _put(b, failure, first, _header(b, site))
 
     def try_claim() -> None:
         # Even when an earlier launch has the record, the tag tells this one's other threads to leave their loops.
@@ -133,7 +149,11 @@ def _lower_check(op: kir.CheckOp, site: int, claim: SSAValue, failure: SSAValue,
 
 def _lower_print(op: kir.PrintOp, site: int, log: SSAValue) -> None:
     b, words = Builder.before(op), 1 + len(op.values)
-    (used,) = b.atomic("add", log, [b.const(0, I64)], b.const(words, U64))
+    counter, asked = [b.const(0, I64)], b.const(words, kir.memory_of(log).dtype)
+    if kir.dtype_of(asked) is U32:
+        # A full log is not counted further, or the count would wrap.
+        asked = b.scalar("select", b.scalar("lt", b.atomic("load", log, counter)[0], LOG_WORDS), asked, 0)
+    (used,) = b.atomic("add", log, counter, asked)
 
     def record() -> None:
         _write(b, log, b.cast(used, I64), [_header(b, site), *op.values])

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 from xdsl.ir import Block, SSAValue
 
-from ...core.dtypes import DType, Number
+from ...core.dtypes import F32, DType, Number
 from ...core.errors import UnsupportedError
 from ...core.scalars import ROWS, Ops, Term
 from ...core.scalars.lowering import has_fast_form, lower
@@ -56,8 +56,9 @@ class _Legalizer(BuilderOps):
         self.builder, self.exact = Builder.before(op), not fast
         rounds = self.exact and not op.row.converts
         operands = [self._term(self._rounded(value) if rounds else value) for value in op.operands]
-        value: SSAValue = self._lower(op.row.name, operands, dtype_of(op.result), fast).raw
-        return value
+        is_loose = op.row.name == "fma" and self.kernel.launch.fast_math and dtype_of(op.result) is F32
+        made = self.mul_add(*operands) if is_loose else self._lower(op.row.name, operands, dtype_of(op.result), fast)
+        return cast(SSAValue, made.raw)
 
     def _rounded(self, value: SSAValue) -> SSAValue:
         """An expansion must see one value of its operand, so a product may not fuse into some of its sums."""

@@ -1,6 +1,6 @@
 """Build every warp operation from the few that the hardware has.
 
-Needs a block shape, and a target that spells the votes, the shuffles of a ui32, and `match` of a ui32 and a ui64.
+Needs a block shape, and a target that spells the votes and the shuffles of a ui32.
 Leaves only the warp operations in `Target.native`, and a relative shuffle only by a constant below the warp size.
 
     shuffle %v : f64   ->   the two halves of its bits, shuffled one by one
@@ -47,7 +47,8 @@ class _Warp:
             assert lane
             return self.any_shuffle(kind, value, lane)
         if kind == "match":
-            return self.build.warp(kind, self.bits(value))
+            is_spelled = ("warp.match", U32, U64) in self.target.native
+            return self.build.warp(kind, self.bits(value)) if is_spelled else self.match(self.bits(value))
         return self.scan(value) if kind == "cumsum" else self.reduce(kind, value)
 
     @property
@@ -80,6 +81,14 @@ class _Warp:
         low, *high = (build.term(build.warp(kind, word.raw, source)) for word in words)
         moved = high[0].cast(U64) << 32 | low.cast(U64) if high else low
         result: SSAValue = (moved.cast(dtype.unsigned).bitcast(dtype) if dtype.is_float else moved.cast(dtype)).raw
+        return result
+
+    def match(self, bits: SSAValue) -> SSAValue:
+        build, found = self.build, self.build.term(self.build.const(0, U64))
+        for lane in range(self.target.warp_size):
+            is_same = build.term(self.shuffle("shuffle", bits, lane)).eq(build.term(bits))
+            found |= found.ops.where(is_same, 1 << lane, 0, U64)
+        result: SSAValue = found.raw
         return result
 
     def reduce(self, kind: str, value: SSAValue) -> SSAValue:

@@ -28,7 +28,8 @@ def by_fma(crew: Crew, a: Slot, second: Slot, total: SSAValue, sums: Layout) -> 
             line = b.cast(homes.read(crew, Slot(slot.home, start, slot.region), layout), dtype)
             held = offsets(layout.registers, factor.kept).tolist()
             sides.append(b.pick([line], map(held.index, offsets(sums.registers, factor.kept).tolist())))
-        return [b.scalar("fma", *sides, total) if dtype.is_float else b.scalar("add", b.scalar("mul", *sides), total)]
+        fused = "fma" if ("fma", dtype, dtype) in crew.target.native else "mul_add"
+        return [b.scalar(fused, *sides, total) if dtype.is_float else b.scalar("add", b.scalar("mul", *sides), total)]
 
     return b.for_([crew.i32(0), crew.i32(second.home.rows), crew.i32(1)], [total], one_step)[0]
 

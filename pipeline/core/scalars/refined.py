@@ -1,0 +1,61 @@
+"""Correctly rounded `fma`, `div` and `sqrt`, for targets whose own are only near. They leave subnormals to chance."""
+
+from dataclasses import replace
+
+from .formats import FORMATS, INF, bits_of
+from .pairs import Pair
+from .table import ROWS, define
+from .terms import Ops, Term
+
+
+def _halves(x: Term) -> tuple[Term, Term]:
+    """Each has so few bits that its products with another's are exact."""
+    dropped = (FORMATS[x.dtype].fraction + 2) // 2
+    high = ((bits_of(x) + (1 << dropped - 1)) & -(1 << dropped)).bitcast(x.dtype)
+    return high, x - high
+
+
+def _fma(ops: Ops, a: Term, b: Term, c: Term) -> Term:
+    """Boldo and Melquiond's: the two errors are summed with rounding to odd, so the last sum rounds as if once."""
+    (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
+    error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+    total = Pair.sum(c, product)
+    rest = Pair.sum(total.low, error)
+    bits, inexact = bits_of(rest.high), rest.low.ne(0.0)
+    too_large = inexact & ((bits ^ bits_of(rest.low)) < 0)
+    odd = (bits - too_large.cast(bits.dtype) | inexact.cast(bits.dtype)).bitcast(a.dtype)
+    return ops.select(_is_ordinary(odd), total.high + odd, total.high)
+
+
+def _is_ordinary(x: Term) -> Term:
+    return (abs(x) > 0.0) & (abs(x) < INF)
+
+
+def _div(ops: Ops, a: Term, b: Term) -> Term:
+    # The reciprocal of a huge divisor would be flushed, and so would the remainder of a tiny dividend.
+    reach = 2.0 ** (FORMATS[a.dtype].bias - 60)
+    small = (abs(a) < 1 / reach) & (abs(b) < reach)
+    factor = ops.select(
+        abs(b) > reach, ops.where(abs(a) < 1.0, 1.0, 2.0**-32, a.dtype), ops.where(small, 2.0**56, 1.0, a.dtype)
+    )
+    a, b = a * factor, b * factor
+    near = ops.rcp_approx(b)
+    inverse = ops.fma(ops.fma(-b, near, 1.0), near, near)
+    quotient = a * near
+    better = ops.fma(ops.fma(-b, quotient, a), inverse, quotient)
+    best = ops.fma(ops.fma(-b, better, a), inverse, better)
+    return ops.select(_is_ordinary(best), best, quotient)
+
+
+def _sqrt(ops: Ops, x: Term) -> Term:
+    tiny = x < 2.0 ** (60 - FORMATS[x.dtype].bias)
+    x = x * ops.where(tiny, 2.0**64, 1.0, x.dtype)
+    inverse = ops.rsqrt_approx(x)
+    root, half = x * inverse, 0.5 * inverse
+    error = ops.fma(-root, half, 0.5)
+    root, half = ops.fma(root, error, root), ops.fma(half, error, half)
+    best = ops.fma(ops.fma(-root, root, x), half, root) * ops.where(tiny, 2.0**-32, 1.0, x.dtype)
+    return ops.select(x < 0.0, float("nan"), ops.select(_is_ordinary(x), best, x))
+
+
+define(*(replace(ROWS[name], expand=form) for name, form in {"fma": _fma, "div": _div, "sqrt": _sqrt}.items()))

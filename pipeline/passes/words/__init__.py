@@ -1,0 +1,1 @@
+"""Passes that build the types which a target lacks from 32-bit words."""

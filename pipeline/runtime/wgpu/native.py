@@ -1,0 +1,51 @@
+"""wgpu-py, with the two calls of wgpu-native that it does not offer. Its version is pinned for their sake."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from ...core.errors import DeviceError
+
+try:
+    import wgpu
+    from wgpu.backends.wgpu_native import _api as api
+    from wgpu.backends.wgpu_native.extras import set_instance_extras
+except ImportError as error:
+    raise DeviceError(f"the wgpu device needs wgpu-py: {error}", remedy="Run: pip install 'ruda[wgpu]'") from None
+
+_BACKENDS = "Vulkan", "Metal", "D3D12"
+"""With no driver for these, wgpu would take OpenGL, whose compute shaders do far less."""
+
+_RANKS = "DiscreteGPU", "IntegratedGPU", "Unknown", "CPU"
+
+
+def adapters() -> list[Any]:
+    """The fastest kinds first."""
+    # Even to list OpenGL loads Mesa globally, with a z3 of its own that crashes ours. A program that has started wgpu
+    # has made this choice itself.
+    with contextlib.suppress(RuntimeError):
+        set_instance_extras(backends=["Primary"])
+    found = [one for one in wgpu.gpu.enumerate_adapters_sync() if one.info["backend_type"] in _BACKENDS]
+    return sorted(found, key=lambda one: _RANKS.index(kind) if (kind := one.info["adapter_type"]) in _RANKS else 2)
+
+
+@contextlib.contextmanager
+def doing(what: str, remedy: str = "Run `ruda doctor`, and report this if it finds nothing.") -> Iterator[None]:
+    try:
+        yield
+    except wgpu.GPUError as error:
+        raise DeviceError(f"wgpu could not {what}: {error}", remedy=remedy) from None
+
+
+def trusted_module(device: Any, text: str) -> Any:
+    """Without wgpu's clamps on indexes and counters on loops, since Ruda's own checks are in the text."""
+    source = api.new_struct_p("WGPUShaderSourceWGSL *", code=api.to_c_string_view(text))
+    source.chain.sType = api.lib.WGPUSType_ShaderSourceWGSL
+    chained = api.ffi.cast("WGPUChainedStruct *", source)
+    described = api.new_struct_p("WGPUShaderModuleDescriptor *", nextInChain=chained, label=api.to_c_string_view(""))
+    return api.GPUShaderModule("", api.libf.wgpuDeviceCreateShaderModuleTrusted(device._internal, described, 0), device)
+
+
+def poll(device: Any, wait: bool) -> bool:
+    """Whether all that was submitted has ended."""
+    return bool(api.libf.wgpuDevicePoll(device._internal, wait, api.ffi.NULL))

@@ -1,0 +1,129 @@
+"""A device's buffers, and its one queue, which orders all work on them."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from ...core.errors import DeviceError
+from . import native
+from .native import wgpu
+
+WORD = 4
+"""Copies start and end at multiples of this."""
+
+CHUNK_BYTES = 32 << 20
+"""The most that one transfer stages."""
+
+_MOST_PENDING = 512
+"""Each submission holds memory until it has ended."""
+
+_USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+
+
+class Queue:
+    def __init__(self, device: Any, name: str) -> None:
+        self.device, self._name = device, name
+        self._lock, self._process, self._pending = threading.RLock(), os.getpid(), 0
+
+    @property
+    def is_forked(self) -> bool:
+        return os.getpid() != self._process
+
+    def turn(self) -> contextlib.AbstractContextManager[Any]:
+        """Held round steps that no other thread's may come between."""
+        if self.is_forked:
+            remedy = 'Start workers with multiprocessing.get_context("spawn"), or use the cpu device in them.'
+            raise DeviceError(f"{self._name} cannot be used after a fork", remedy=remedy)
+        return self._lock
+
+    def buffer(self, size: int, usage: int = _USAGE) -> Any:
+        """It is zeroed. wgpu frees it once it is dropped and its last use has ended."""
+        remedy = "Free tensors, or use smaller."
+        if size > (most := self.device.limits["max-buffer-size"]):
+            raise DeviceError(
+                f"{self._name} is out of memory for {size:,} bytes: a buffer has at most {most:,}", remedy=remedy
+            )
+        with self.turn():
+            with contextlib.suppress(wgpu.GPUError):
+                return self.device.create_buffer(size=size, usage=usage)
+            self.wait()
+            with native.doing(f"find {size:,} bytes, so {self._name} is out of memory", remedy):
+                return self.device.create_buffer(size=size, usage=usage)
+
+    @contextlib.contextmanager
+    def commands(self) -> Iterator[Any]:
+        with self.turn(), native.doing("submit work"):
+            yield (encoder := self.device.create_command_encoder())
+            self.device.queue.submit([encoder.finish()])
+            self._pending += 1
+            if self._pending > _MOST_PENDING:
+                self.wait()
+
+    def wait(self) -> None:
+        self._pending = 0
+        native.poll(self.device, wait=True)
+
+    def is_idle(self) -> bool:
+        return native.poll(self.device, wait=False)
+
+    def read(self, buffer: Any, start: int, to: memoryview) -> None:
+        with self.turn(), native.doing("read a buffer"):
+            for done in range(0, len(to), CHUNK_BYTES):
+                size, skip = min(CHUNK_BYTES, len(to) - done), start % WORD
+                words = self.device.queue.read_buffer(buffer, start + done - skip, _whole(skip + size))
+                to[done : done + size] = words[skip : skip + size]
+
+    def write(self, buffer: Any, start: int, data: memoryview) -> None:
+        """Where it starts or ends inside a word, it waits to read the rest of that word."""
+        with self.turn():
+            while data:
+                skip = start % WORD
+                if skip or len(data) < WORD:
+                    self.read(buffer, start - skip, words := memoryview(bytearray(WORD)))
+                    size = min(len(data), WORD - skip)
+                    words[skip : skip + size] = data[:size]
+                else:
+                    words = data[: (size := min(CHUNK_BYTES, len(data) // WORD * WORD))]
+                with self.commands():
+                    self.device.queue.write_buffer(buffer, start - skip, words)
+                if size == CHUNK_BYTES:
+                    self.wait()
+                start, data = start + size, data[size:]
+
+    def copy(self, to: Any, to_start: int, source: Any, start: int, size: int) -> None:
+        """Bytes that do not lie in whole words on both sides go through the host."""
+        with self.turn():
+            whole = 0 if to_start % WORD or start % WORD else size // WORD * WORD
+            self.read(source, start + whole, rest := memoryview(bytearray(size - whole)))
+            if whole:
+                with self.commands() as encoder:
+                    if to is source:
+                        encoder.copy_buffer_to_buffer(to, start, source := self.buffer(whole), 0, whole)
+                        start = 0
+                    encoder.copy_buffer_to_buffer(source, start, to, to_start, whole)
+            self.write(to, to_start + whole, rest)
+
+    def fill(self, to: Any, start: int, size: int, element: bytes) -> None:
+        """`start` is a multiple of the element's size, if that is less than a word."""
+        with self.turn():
+            pattern = memoryview(element * (min(size, CHUNK_BYTES >> 4) // len(element)))
+            head = min(-start % WORD, size)
+            whole = (size - head) // WORD * WORD
+            self.write(to, start, pattern[:head])
+            self.write(to, start + head + whole, pattern[: size - head - whole])
+            if not whole:
+                return
+            if any(element):
+                self.write(model := self.buffer(step := min(len(pattern), whole)), 0, pattern[:step])
+            with self.commands() as encoder:
+                if not any(element):
+                    encoder.clear_buffer(to, start + head, whole)
+                    return
+                for done in range(0, whole, step):
+                    encoder.copy_buffer_to_buffer(model, 0, to, start + head + done, min(step, whole - done))
+
+
+def _whole(size: int) -> int:
+    return size + -size % WORD
