@@ -12,7 +12,7 @@ DEFAULT_ARCH = "vulkan+i8+i16+i64+f16+f64+layout+ieee"
 
 FLAGS = (
     *("i8", "i16", "i64", "f16", "bf16", "f64", "layout", "ieee", "subnormal16", "subnormal32", "subnormal64"),
-    *("atomic_f32", "atomic_f64", "reconverge", "long_grid"),
+    *("atomic_f32", "atomic_f64", "reconverge", "long_grid", "fma"),
 )
 _NEEDED = ("i8", "i16", "i64", "layout")
 LIMITS = {"warp": 32, "threads": 1024, "shared": 32 << 10, "push": 128}
@@ -35,6 +35,9 @@ def _is_spelled(spelling: Spelling, features: frozenset[str]) -> bool:
     name, *dtypes = spelling
     if name in ("select", "bitcast") or name.startswith("atomic."):
         return True
+    # Vulkan's own quotients and roots in f32 are a few ulp off, and its `fma` may round twice.
+    if (name in ("div", "sqrt") and dtypes[0] is F32) or (name == "fma" and "fma" not in features):
+        return False
     return all(dtype.name in features for dtype in dtypes if dtype in (F16, F64))
 
 
@@ -63,6 +66,7 @@ def make_target(arch: str, spellings: Iterable[Spelling]) -> Target:
         max_blocks=0 if "long_grid" in features else 65535,
         max_shared_bytes=limits["shared"] & -16,
         atomic_add_flushes="subnormal32" in features,
+        is_ieee=False,
         features=features,
         native=frozenset(native),
     )

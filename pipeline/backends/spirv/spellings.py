@@ -147,7 +147,7 @@ def _float_rows(dtype: DType) -> Rows:
     extended = {"sqrt": "Sqrt", "floor": "Floor", "ceil": "Ceil", "trunc": "Trunc", "rint": "RoundEven", "abs": "FAbs"}
     yield from (((row, dtype, dtype), partial(_extended, name)) for row, name in extended.items())
     yield ("neg", dtype, dtype), partial(_exact, "FNegate")
-    yield ("fma", dtype, dtype), _fma
+    yield from (((row, dtype, dtype), _fma) for row in ("fma", "mul_add"))
     yield from (((row, dtype, BOOL), partial(_equality, row)) for row in ("eq", "ne"))
     yield ("lt", dtype, BOOL), partial(_plain, "FOrdLessThan")
     yield ("le", dtype, BOOL), partial(_plain, "FOrdLessThanEqual")

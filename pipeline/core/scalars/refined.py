@@ -58,4 +58,4 @@ def _sqrt(ops: Ops, x: Term) -> Term:
     return ops.select(x < 0.0, float("nan"), ops.select(_is_ordinary(x), best, x))
 
 
-define(*(replace(ROWS[name], expand=form) for name, form in {"fma": _fma, "div": _div, "sqrt": _sqrt}.items()))
+define(replace(ROWS["fma"], expand=_fma), replace(ROWS["div"], expand=_div), replace(ROWS["sqrt"], expand=_sqrt))

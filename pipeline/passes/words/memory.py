@@ -31,7 +31,9 @@ class PackWords(TargetPass):
     def run(self, kernel: kir.KernelOp) -> None:
         target, allocs = self.target, find(kernel, kir.AllocOp)
         top = Builder.at_start(kernel.body, kernel.location)
-        placed = {op.result: op.offset.data for op in allocs if op.offset is not None and not target.overlays}
+        placed: dict[SSAValue, int] = {
+            op.result: op.offset.data for op in allocs if op.offset is not None and not target.overlays
+        }
         if placed:
             arena = top.alloc(kir.BufferType(Memory(U32, (-(-kir.arena_bytes(kernel) // 4),), "shared")))
         for array in (*kernel.body.args, *(op.result for op in allocs)):

@@ -7,7 +7,7 @@ extended to a word, a narrow float is its bits in one, and a 64-bit integer is t
     add %a, %b : i64   ->   low = add %a.low, %b.low;  high = %a.high + %b.high + (low < %a.low)
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, SSAValue
@@ -26,7 +26,12 @@ from .halves import Halves
 Terms = Sequence[Term]
 
 _MAY_OVERFLOW = ("add", "sub", "mul", "neg", "quot", "shl")
-_ON_HALVES = {"add": halves.add, "sub": halves.sub, "mul": halves.mul, "neg": halves.neg}
+_ON_HALVES: dict[str, Callable[..., Halves]] = {
+    "add": halves.add,
+    "sub": halves.sub,
+    "mul": halves.mul,
+    "neg": halves.neg,
+}
 
 
 @dataclass(frozen=True)

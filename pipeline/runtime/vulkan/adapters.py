@@ -66,6 +66,7 @@ class Adapter:
         api, self.handle = loader.instance(), handle
         api.GetPhysicalDeviceProperties(handle, ctypes.byref(properties := new("PhysicalDeviceProperties")))
         self.model: str = properties.deviceName.decode(errors="replace")
+        self.vendor: int = properties.vendorID
         self.kind, self.limits = _KINDS.get(properties.deviceType, "other"), properties.limits
         self.version = properties.apiVersion >> 22 & 0x7F, properties.apiVersion >> 12 & 0x3FF
         api.GetPhysicalDeviceMemoryProperties(handle, ctypes.byref(memory := new("PhysicalDeviceMemoryProperties")))
@@ -153,6 +154,8 @@ class Adapter:
         threads = min(1024, limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])
         if self.sets_warp_size:
             threads = min(threads, self.warp_size * self.facts["maxComputeWorkgroupSubgroups"])
+        # Nothing that a device reports says whether its `fma` rounds once. NVIDIA's does.
+        flags += ["fma"] * (self.vendor == 0x10DE)
         flags += ["long_grid"] * (limits.maxComputeWorkGroupCount[0] >= (1 << 31) - 1)
         flags += f"warp{self.warp_size}", f"threads{threads}", f"shared{limits.maxComputeSharedMemorySize}"
         matrices = sorted({name for name in self._matrices() if name.split("_")[1].replace("u", "i") in flags})

@@ -7,7 +7,7 @@ from typing import Any
 from ...core.errors import DeviceError
 
 try:
-    import wgpu
+    import wgpu as wgpu
     from wgpu.backends.wgpu_native import _api as api
     from wgpu.backends.wgpu_native.extras import set_instance_extras
 except ImportError as error:
