@@ -17,6 +17,16 @@ MASKED = "masked"
 
 
 @dataclass(frozen=True)
+class Matrix:
+    """A product of (m, k) by (k, n) that a warp makes together. Floats are summed in f32, and integers in 32 bits."""
+
+    factor: DType
+    m: int
+    n: int
+    k: int
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
     arch: str
@@ -56,5 +66,7 @@ class Target:
     features: frozenset[str] = frozenset()
     """The families of `nv` instructions that it has: "mma" (with ldmatrix and cp.async), "mma_f8", "stmatrix", and
     "wgmma" (with the copy engine, its mbarriers and setmaxnreg)."""
+    matrices: tuple[Matrix, ...] = ()
+    """The shapes of `coop` ops that it has."""
     native: Container[Spelling] = field(default=frozenset(), compare=False, repr=False)
     """What the back end spells itself. The legalizers rewrite everything else."""

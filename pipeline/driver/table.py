@@ -20,6 +20,7 @@ Lazy = str | Callable[[], Any]
 
 DIALECTS = Register[Lazy]("dialect")
 DIALECTS |= {"mir": "mir.MIR", "kir": "kir.KIR", "tile": "tile.TILE", "nv": "nv.NV", "cpu": "cpu.CPU"}
+DIALECTS["coop"] = "coop.COOP"
 
 PASSES = Register[Lazy]("pass")
 PASSES |= {
@@ -39,11 +40,14 @@ PASSES |= {
     "fold-scales": "tile.scales.FoldScales",
     "guard-masks": "tile.masks.GuardMasks",
     "choose-warps": "tile.warps.ChooseWarps",
+    "slice-products": "tile.slices.SliceProducts",
     "stage-products": "tile.products.StageProducts",
     "assign-layouts": "tile.layouts.AssignLayouts",
     "order-effects": "tile.effects.OrderEffects",
     "place-rings": "tile.space.PlaceRings",
     "prefetch": "tile.prefetch.Prefetch",
+    "preload": "tile.preload.Preload",
+    "keep-sums": "tile.sums.KeepSums",
     "launch-programs": "tile.programs.LaunchPrograms",
     "specialise": "tile.specialise.Specialise",
     "overlap-products": "tile.overlap.OverlapProducts",
@@ -90,8 +94,9 @@ _VARIANT = ("assume", "simplify", "fold-tiles")
 """To one variant."""
 
 _SCHEDULE = (
-    *("fold-scales", "guard-masks", "choose-warps", "stage-products", "assign-layouts", "order-effects"),
-    *("place-rings", "prefetch", "launch-programs", "specialise", "overlap-products", "lower-tiles"),
+    *("fold-scales", "guard-masks", "choose-warps", "slice-products", "stage-products", "assign-layouts"),
+    *("order-effects", "place-rings", "prefetch", "preload", "keep-sums", "launch-programs", "specialise"),
+    *("overlap-products", "lower-tiles"),
 )
 """From tiles to a GPU's threads."""
 

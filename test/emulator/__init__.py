@@ -5,9 +5,9 @@ As a pytest plugin it runs any tests on one architecture, and importing it does 
     RUDA_DEVICE=emulator:90 PYTHONPATH=test pytest -p emulator ...
 """
 
-from .device import ARCHITECTURES, install
+from .device import ARCHITECTURES, PLAIN, install
 from .faults import Fault
 
-__all__ = ["ARCHITECTURES", "Fault"]
+__all__ = ["ARCHITECTURES", "PLAIN", "Fault"]
 
 install()

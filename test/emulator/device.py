@@ -11,7 +11,7 @@ from ruda.backends.nvidia.kernels import plan
 from ruda.core import dtypes
 from ruda.core.artifact import CLAIM, FAILURE, FAILURE_WORDS, LOG, LOG_WORDS, Code
 from ruda.core.errors import DeviceError
-from ruda.core.targets import Target
+from ruda.core.targets import Matrix, Target
 from ruda.driver import table
 from ruda.runtime import devices, parameters, reports
 from ruda.runtime.device import Program as Loaded
@@ -22,8 +22,14 @@ from .program import Program
 
 ARCHITECTURES = {75: "sm_75", 80: "sm_80", 86: "sm_86", 89: "sm_89", 90: "sm_90a", 100: "sm_100a", 120: "sm_120"}
 """By the device's number."""
-PLAIN = {0: {"max_shared_bytes": 16 << 10, "max_threads": 256}, 8: {"max_shared_bytes": 32 << 10, "warp_size": 8}}
-"""Devices with none of NVIDIA's instructions, by the lanes that their shuffles reach."""
+_SMALL = tuple(Matrix(dtype, 8, 8, 8) for dtype in (dtypes.F16, dtypes.I8, dtypes.U8))
+_LARGE = Matrix(dtypes.F16, 16, 16, 16), Matrix(dtypes.BF16, 16, 8, 16), Matrix(dtypes.I8, 16, 16, 32)
+PLAIN = {
+    0: {"max_shared_bytes": 16 << 10, "max_threads": 256},
+    8: {"max_shared_bytes": 32 << 10, "warp_size": 8, "matrices": _SMALL},
+    32: {"max_shared_bytes": 48 << 10, "matrices": _LARGE},
+}
+"""Devices with none of NVIDIA's own instructions, by the lanes that their shuffles reach."""
 PROCESSORS = 4
 """Two pairs, and few enough that persistent blocks take several programs."""
 _BUFFERS = {CLAIM: (dtypes.U32, 1), FAILURE: (dtypes.U64, FAILURE_WORDS), LOG: (dtypes.U64, LOG_WORDS)}

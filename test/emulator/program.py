@@ -8,12 +8,12 @@ import numpy as np
 from ruda.backends.base import unspelled
 from ruda.dialects import kir, nv
 
-from . import accesses, barriers, copies, products, values
+from . import accesses, barriers, copies, matrices, products, values
 from .faults import Fault
 from .machine import Launch
 from .memory import ARENA, global_array, own_array
 
-_STEPS = values.STEPS | accesses.STEPS | barriers.STEPS | copies.STEPS | products.STEPS
+_STEPS = values.STEPS | accesses.STEPS | barriers.STEPS | copies.STEPS | products.STEPS | matrices.STEPS
 _NO_CODE = (kir.YieldOp, kir.SiteOp, kir.RequireOp, kir.RemarkOp, kir.HostOp)
 _FEATURES = {"mma": ("mma", "ldmatrix", "copy_async", "copy_commit", "copy_wait"), "stmatrix": ("stmatrix",)}
 _EVERYWHERE = ("pin", "sync", "arrive", "sync_warp")

@@ -29,6 +29,8 @@ DEVICES = {
     "wgpu": {"RUDA_DEVICE": "wgpu"},
 }
 EMULATED = {f"emulated-{emulator.ARCHITECTURES[sm]}": {"RUDA_DEVICE": f"emulator:{sm}"} for sm in (75, 80, 90)}
+PLAIN = {f"emulated-plain{lanes}": {"RUDA_DEVICE": f"emulator:{lanes}"} for lanes in emulator.PLAIN}
+EMULATED |= PLAIN
 DEVICES |= EMULATED
 PORTABLE = ("vulkan", "wgpu")
 COMPILERS = ("ptx", "cuda")
@@ -48,6 +50,9 @@ def pytest_collection_modifyitems(items):
         if chosen == "emulated-sm_75" and item.path.stem in ("test_tile_products", "test_tile_attention"):
             # With no tensor cores every product is the same long loop, which the f32 products of the others are too.
             return zlib.crc32(item.name.encode()) % 4 == 0
+        if chosen in PLAIN and is_emulated(item) and not os.environ.get("RUDA_EVERY_TEST"):
+            # Real devices run these schedules too, but only the emulator finds their races.
+            return zlib.crc32(item.name.encode()) % (4 if "product" in item.path.stem else 8) == 0
         return chosen not in EMULATED or is_emulated(item)
 
     items[:] = filter(is_wanted, items)

@@ -429,3 +429,47 @@ def test_a_product_of_fp4():
     a, b = (floats(n, 64).astype(ruda.f4e2m1) for n in (64, 24))
     want = exact(a) @ exact(b).T
     assert_equal(on_tiles(products, (packed(a), packed(b)), [want])[0], want)
+
+
+@pytest.mark.parametrize("stages", [1, 2])
+@pytest.mark.parametrize("dtype", [ruda.f16, ruda.f32])
+@pytest.mark.parametrize(("start", "stop", "stride"), [(0, 200, 96), (-40, 97, 50), (30, 30, 96), (64, -5, 96)])
+def test_slices_cover_what_the_rounds_did(dtype, start, stop, stride, stages):
+    @ruda.kernel
+    def overlapping(a, b, c, start, stop, stride: ruda.Const):
+        acc = tile.full((64, 64), 2, ruda.f32)
+        for k in range(start, stop, stride):
+            acc += tile.load(a, (0, k), (64, 96), fill=1) @ -tile.load(b[::-1], (k, 0), (96, 64), fill=2)
+        c.store(acc)
+
+    a, b, c = whole(64, 216, dtype=dtype), whole(216, 64, dtype=dtype, seed=1), np.zeros((64, 64), np.float32)
+    overlapping.tuned(stages=stages)(a, b, ruda.partition(c, (64, 64)), start, stop, stride)
+    left, right = np.pad(exact(a), ((0, 0), (96, 96)), constant_values=1), np.full((408, 64), 2.0)
+    right[96:-96] = exact(b)[::-1]
+    rounds = (left[:, k + 96 : k + 192] @ -right[k + 96 : k + 192] for k in range(start, stop, stride))
+    assert_equal(c, sum(rounds, np.full((64, 64), 2.0)))
+
+
+@pytest.mark.parametrize("dtype", [ruda.f16, ruda.i8])
+def test_sums_that_are_carried_swapped_and_looked_at(dtype):
+    @ruda.kernel
+    def tangled(a, b, c, rounds):
+        first, second, kept, seen = c.load(), c.load() + 1, c.load() * 2, 0
+        for _ in range(rounds):
+            for k in range(0, a.shape[1], 32):
+                left, right = tile.load(a, (0, k), (32, 32)), tile.load(b, (k, 0), (32, 32))
+                first, second = second + left @ right, first
+                kept = kept + left @ right + right @ left
+            seen = seen + kept
+        c.store(first + 3 * second + 5 * kept + 7 * seen)
+
+    a, b, start = whole(32, 96, dtype=dtype), whole(96, 32, dtype=dtype, seed=1), whole(32, 32, dtype=ruda.i32)
+    for rounds in (0, 2):
+        c, (first, second, kept, seen) = start.astype(result_type(dtype)), (start, start + 1, start * 2, 0)
+        tangled(a, b, ruda.partition(c, (32, 32)), rounds)
+        for _ in range(rounds):
+            for k in range(0, 96, 32):
+                left, right = exact(a)[:, k : k + 32], exact(b)[k : k + 32]
+                first, second, kept = second + left @ right, first, kept + left @ right + right @ left
+            seen = seen + kept
+        assert_equal(c, first + 3 * second + 5 * kept + 7 * seen)

@@ -14,9 +14,12 @@ config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), 
 config.environment["RUDA_VERIFY"] = "1"
 
 # `%SCHEDULE(sm_80, prefetch)` is the option that takes a tile program through the GPU's passes, as far as that one.
-SCHEDULE = ["ask-alignment@", "assume", "choose-warps@", "stage-products@", "assign-layouts", "order-effects"]
-SCHEDULE += ["place-rings@", "prefetch", "launch-programs", "specialise", "overlap-products", "lower-tiles@"]
-for arch in ("sm_75", "sm_80", "sm_90a"):
+SCHEDULE = ["ask-alignment@", "assume", "choose-warps@", "slice-products@", "stage-products@", "assign-layouts"]
+SCHEDULE += ["order-effects", "place-rings@", "prefetch", "preload", "keep-sums", "launch-programs", "specialise"]
+SCHEDULE += ["overlap-products", "lower-tiles@"]
+TARGETS = {arch: f'ptx arch={arch} version="8.8"' for arch in ("sm_75", "sm_80", "sm_90a")}
+TARGETS["coop"] = 'spirv arch="vulkan+i8+i16+i64+f16+layout+shared49152+mma_f16_f32_16x16x16"'
+for arch, target in TARGETS.items():
     for place, last in enumerate(SCHEDULE):
-        passes = ",".join(SCHEDULE[: place + 1]).replace("@", f'{{target=ptx arch={arch} version="8.8"}}')
+        passes = ",".join(SCHEDULE[: place + 1]).replace("@", f"{{target={target}}}")
         config.substitutions.append((rf"%SCHEDULE\({arch}, {last.rstrip('@')}\)", f"-p '{passes}'"))

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from ...core import dtypes
 from ...core.dtypes import F16, F32, F64
 from ...core.errors import ConfigError
-from ...core.targets import Spelling, Target
+from ...core.targets import Matrix, Spelling, Target
 
 BASE = "vulkan"
 DEFAULT_ARCH = "vulkan+i8+i16+i64+f16+f64+layout+ieee"
@@ -19,12 +20,17 @@ LIMITS = {"warp": 32, "threads": 1024, "shared": 32 << 10, "push": 128}
 """What each is, unless a feature such as "warp8" says otherwise."""
 
 _LIMIT = re.compile(rf"({'|'.join(LIMITS)})([1-9][0-9]{{0,8}})")
-_MATRIX = re.compile(r"mma_(f16_f32|bf16_f32|i8_i32|u8_u32)_[1-9][0-9]*x[1-9][0-9]*x[1-9][0-9]*")
+_MATRIX = re.compile(r"mma_(f16_f32|bf16_f32|i8_i32|u8_u32)_([1-9][0-9]{0,2})x([1-9][0-9]{0,2})x([1-9][0-9]{0,2})")
 """A cooperative matrix product: the types of its factors and of its sum, and M, N and K."""
 
 
 def _limits(features: Iterable[str]) -> dict[str, int]:
     return LIMITS | {found[1]: int(found[2]) for feature in features if (found := _LIMIT.fullmatch(feature))}
+
+
+def _matrices(features: Iterable[str]) -> tuple[Matrix, ...]:
+    listed = filter(None, map(_MATRIX.fullmatch, features))
+    return tuple(Matrix(dtypes.named(found[1].split("_")[0]), *map(int, found.groups()[1:])) for found in listed)
 
 
 def push_bytes(target: Target) -> int:
@@ -68,5 +74,6 @@ def make_target(arch: str, spellings: Iterable[Spelling]) -> Target:
         atomic_add_flushes="subnormal32" in features,
         is_ieee=False,
         features=features,
+        matrices=_matrices(named),
         native=frozenset(native),
     )

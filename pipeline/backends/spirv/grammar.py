@@ -49,6 +49,8 @@ ENUMERANTS = GLSL | _table("""
     PhysicalStorageBuffer=5349 Block=2 ArrayStride=6 BuiltIn=11 Restrict=19 Aliased=20 NonWritable=24 Offset=35
     NoContraction=42 WorkgroupId=26 LocalInvocationId=27 SubgroupId=40 SubgroupLocalInvocationId=41 None=0 Aligned=2
     MakePointerAvailable=8 MakePointerVisible=16 NonPrivatePointer=32 DontUnroll=2 Reduce=0
+    BFloat16KHR=0 MatrixASignedComponentsKHR=1 MatrixBSignedComponentsKHR=2 MatrixCSignedComponentsKHR=4
+    MatrixResultSignedComponentsKHR=8
 """)
 
 EXTENSIONS = {

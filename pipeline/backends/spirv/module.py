@@ -14,7 +14,7 @@ from .grammar import CAPABILITIES, ENUMERANTS, EXTENSIONS, OPCODES
 
 _MAGIC, _VERSION = 0x07230203, 0x00010500
 _SECTIONS = ("capabilities", "extensions", "imports", "entry", "modes", "files", "names", "decorations", "globals")
-_NEEDS = {"u8": "Int8", "u16": "Int16", "u64": "Int64", "f16": "Float16", "f64": "Float64"}
+_NEEDS = {"i8": "Int8", "u8": "Int8", "u16": "Int16", "u64": "Int64", "f16": "Float16", "f64": "Float64"}
 
 
 @dataclass(eq=False, slots=True)

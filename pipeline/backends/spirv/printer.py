@@ -12,12 +12,12 @@ from xdsl.ir import Block, Operation, SSAValue
 from ...core.dtypes import I32, I64, U32, DType, Number
 from ...core.errors import UnsupportedError
 from ...core.targets import Spelling, Target
-from ...dialects import kir
+from ...dialects import coop, kir
 from ...dialects.locations import frames_of
 from ..base import spelling_of, unspelled
 from ..lanes import LanePrinter, Piece, pieces
 from ..symbols import entry_name
-from . import atomics, warps
+from . import atomics, matrices, warps
 from .function import Function, Ids, StayIf
 from .memory import WORKGROUP, Memory, Place
 from .module import Id, string
@@ -69,7 +69,7 @@ class SpirvPrinter(LanePrinter[Id]):
         return code
 
     def needs_warps(self, op: Operation) -> bool:
-        return isinstance(op, kir.WarpOp)
+        return isinstance(op, kir.WarpOp | coop.MatrixOp)
 
     def _thread_number(self, has_warps: bool) -> Id:
         """Vulkan does not say which invocations share a subgroup, so threads are numbered by those that do."""
@@ -137,6 +137,13 @@ class SpirvPrinter(LanePrinter[Id]):
                 count = max(map(len, operands := self.operands(op)))
                 columns = ([operand[lane % len(operand)] for operand in operands] for lane in range(count))
                 return [[warps.WARPS[spelling](code, self.target.warp_size, *column) for column in columns]]
+            case coop.MatrixOp():
+                return [[matrices.declare(code, op)]]
+            case coop.FillOp() | coop.AccessOp() | coop.MultiplyOp():
+                matrices.issue(
+                    self.memory, op, [lane for operand in self.operands(op) for lane in operand], self._addends
+                )
+                return []
             case kir.RepackOp():
                 source, to, lanes = kir.dtype_of(op.operands[0]), kir.dtype_of(op.result), self.values[op.operands[0]]
                 return [self.merged(lanes, source) if to is U32 else self.split(lanes, to)]

@@ -13,6 +13,7 @@ from .rings import (
     Home,
     NextOp,
     ProductOp,
+    PutOp,
     ReadOp,
     ReleaseOp,
     Ring,
@@ -21,6 +22,8 @@ from .rings import (
     SlotOp,
     StageOp,
     StepOp,
+    SumsOp,
+    TakeOp,
     WaitOp,
     ring_of,
 )
@@ -44,7 +47,7 @@ TILE = Dialect(
     [
         *(IotaOp, BroadcastOp, ReshapeOp, TransposeOp, SliceOp, ConvertOp, ConcatOp, FromThreadsOp, ToThreadsOp),
         *(ReduceOp, ScanOp, ItemOp, MmaOp, MapOp, LoadOp, StoreOp, BelowOp),
-        *(RingOp, NextOp, StageOp, AcquireOp, ReleaseOp, ReadOp, ProductOp, WaitOp, SendOp),
+        *(RingOp, NextOp, StageOp, AcquireOp, ReleaseOp, ReadOp, ProductOp, SumsOp, PutOp, TakeOp, WaitOp, SendOp),
     ],
 )
 

@@ -15,6 +15,7 @@ from xdsl.printer import Printer
 
 from ...core import dtypes
 from ...core.dtypes import DType
+from ...core.specialization import ALIGNMENT
 from ..kir import Details, DetailsAttr, dtype_of, is_tile, shape_of
 from ..kir.attributes import parse_details, print_details
 from ..syntax import parse_any_operands, print_operands, require
@@ -84,7 +85,7 @@ class Ring:
 
     @property
     def slot_bytes(self) -> int:
-        return self.home.bytes + -self.home.bytes % SLOT_ALIGNMENT
+        return self.home.bytes + -self.home.bytes % (SLOT_ALIGNMENT if self.home.width else ALIGNMENT)
 
     @property
     def details(self) -> Details:
@@ -175,10 +176,15 @@ class SlotOp(StepOp):
 class StageOp(SlotOp):
     """`tile.stage %ring, %ticket, %tile` starts to fill a slot.
 
-    A copying engine takes a `tile.load`, perhaps through views, which is then never in registers.
+    A copying engine takes a `tile.load`, perhaps through views, which is then never in registers. With `[early]`, it
+    belongs to a later round of a loop that has barriers of its own.
     """
 
     name = "tile.stage"
+
+    @property
+    def is_early(self) -> bool:
+        return "early" in self.details
 
     @property
     def value(self) -> SSAValue:
@@ -225,6 +231,9 @@ class ProductOp(StepOp):
 
     The first may be a tile instead. The atom is "fma", "mma" or "wgmma". Warps share out the result by "rows" or in
     "squares". A wgmma's result is a future: until a `tile.wait`, it may only be carried, or added to.
+
+    `[matrix, spread, m, n, k, lanes, depth]` uses cooperative matrices of that shape, along so much of K. Its
+    accumulator is at first a tile, and later a `tile.sums`, to which it adds in place.
     """
 
     name = "tile.product"
@@ -236,6 +245,10 @@ class ProductOp(StepOp):
     @property
     def by_rows(self) -> bool:
         return self.details[1] == "rows"
+
+    @property
+    def unit(self) -> tuple[int, ...]:
+        return tuple(map(int, self.details[2:6]))
 
     @property
     def a_in_registers(self) -> bool:
@@ -252,9 +265,41 @@ class ProductOp(StepOp):
 
     def verify_(self) -> None:
         require(self.operands and len(self.operands) == 5 - self.a_in_registers, "wrong number of operands")
-        require(len(self.details) == 2 and self.atom in ("fma", "mma", "wgmma"), "expected an atom and a spread")
+        counts = {"fma": 2, "mma": 2, "wgmma": 2, "matrix": 7}
+        require(self.details and len(self.details) == counts.get(self.atom), "expected an atom and a spread")
         require(all(ring_of(ring) for ring, _ in self.slots), "expected rings")
         require(self.result_types == (self.accumulator.type,), "the result has the accumulator's type")
+
+
+@irdl_op_definition
+class SumsOp(StepOp):
+    """`tile.sums [m, n, k, lanes, factor dtype] : i32` stands for an accumulator that lives in cooperative matrices."""
+
+    name = "tile.sums"
+
+    def verify_(self) -> None:
+        require(not self.operands and len(self.results) == 1 and len(self.details) == 5, "expected a matrix's shape")
+
+
+@irdl_op_definition
+class PutOp(StepOp):
+    """`tile.put %sums, %tile` sets them."""
+
+    name = "tile.put"
+
+    def verify_(self) -> None:
+        require(len(self.operands) == 2 and isinstance(self.operands[0].owner, SumsOp), "expected sums and a tile")
+
+
+@irdl_op_definition
+class TakeOp(StepOp):
+    """`tile.take %sums` gives them as a tile, of the type that was put."""
+
+    name = "tile.take"
+
+    def verify_(self) -> None:
+        is_unary = len(self.operands) == len(self.results) == 1
+        require(is_unary and isinstance(self.operands[0].owner, SumsOp), "it takes sums, and gives a tile")
 
 
 @irdl_op_definition

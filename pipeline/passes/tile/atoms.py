@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from ...core.dtypes import BF16, F8E4M3, F8E5M2, F16, F32, I8, U8, DType
+from ...core.dtypes import BF16, F4E2M1, F8E4M3, F8E5M2, F16, F32, I8, U8, DType
 from ...core.layouts import Digit, Layout, Shape
-from ...core.targets import Target
+from ...core.specialization import ALIGNMENT
+from ...core.targets import Matrix, Target
 from ...dialects import kir, tile
-from .digits import LANE_BITS, Digits, cdiv, primes, round_up
+from .digits import LANE_BITS, WARP, Digits, cdiv, primes, round_up
 
 M, N = 0, 1
 GROUP = 4
@@ -18,10 +19,43 @@ STEP_BYTES = 32
 
 FP8 = (F8E4M3, F8E5M2)
 
+PLAIN = ("fma", "matrix")
+"""The atoms whose factors threads store in shared memory themselves, with no swizzle."""
+
+_HOLDERS = dict.fromkeys((*FP8, F4E2M1), (F16, BF16))
+"""Wider dtypes that hold every value of a factor's."""
+
+
+def matrix_for(op: tile.MmaOp, target: Target) -> Matrix | None:
+    """The largest cooperative matrix that takes its factors, and whose sums a warp's lanes can share out."""
+    dtype = kir.dtype_of(op.a)
+    usable = [
+        one
+        for one in target.matrices
+        if one.factor in (dtype, *_HOLDERS.get(dtype, ()))
+        and (one.m * one.n).bit_count() == 1
+        and one.n <= target.warp_size <= one.m * one.n
+    ]
+    return max(usable, key=lambda one: (one.m * one.n, one.k), default=None)
+
+
+def unit_of(matrix: Matrix, target: Target) -> Shape:
+    """Its m, n and k, and the lanes that hold it."""
+    return matrix.m, matrix.n, matrix.k, target.warp_size
+
+
+def matrix_scratch(unit: Shape, warps: int) -> int:
+    """The bytes in which each of the target's warps can store one matrix of sums."""
+    m, n, _, lanes = unit
+    return WARP * warps // lanes * m * n * 4
+
 
 def atom_for(op: tile.MmaOp, target: Target, warps: int | None = None) -> str:
     """With no number of warps, the best that any number allows."""
     dtype = kir.dtype_of(op.a)
+    if matrix := matrix_for(op, target):
+        has_room = matrix_scratch(unit_of(matrix, target), warps or 1) <= target.max_shared_bytes // 4
+        return "matrix" if has_room else "fma"
     if "mma" not in target.features or not (dtype in (F16, BF16, I8, U8, *FP8) or (dtype is F32 and op.tf32)):
         return "fma"
     fills_a_group = kir.shape_of(op.result)[M] > 32 and (warps or GROUP) % GROUP == 0
@@ -32,7 +66,9 @@ def instructions_of(target: Target) -> dict[str, tuple[DType, ...]]:
     """The factors that each of its tensor cores' instructions takes as they are."""
     usual = F16, BF16, F32, I8, U8
     known = {"wgmma": ("wgmma", usual + FP8), "mma": ("mma.sync", usual + FP8 * ("mma_f8" in target.features))}
-    return dict(entry for feature, entry in known.items() if feature in target.features)
+    found = dict(entry for feature, entry in known.items() if feature in target.features)
+    factors = tuple(dict.fromkeys(matrix.factor for matrix in target.matrices))
+    return found | ({"cooperative_matrix": factors} if factors else {})
 
 
 def step_of(atom: str, dtype: DType) -> int:
@@ -40,8 +76,10 @@ def step_of(atom: str, dtype: DType) -> int:
     return 1 if atom == "fma" else STEP_BYTES // dtype.size
 
 
-def accumulator(atom: str, shape: Shape, warps: int, by_rows: bool) -> Layout:
+def accumulator(atom: str, shape: Shape, warps: int, by_rows: bool, unit: Shape = ()) -> Layout:
     digits = Digits(shape)
+    if atom == "matrix":
+        return _matrices(digits, warps, by_rows, unit)
     if atom == "fma":
         return _squares(digits, warps)
     # Both kinds of tensor core give a warp 16 x 8 sums in this order.
@@ -93,6 +131,23 @@ def _squares(digits: Digits, warps: int) -> Layout:
     return digits.cover([N, M])
 
 
+def _matrices(digits: Digits, warps: int, by_rows: bool, unit: Shape) -> Layout:
+    """Each of the target's warps holds whole matrices. Their own order is hidden, so this is the one outside them."""
+    m, n, _, lanes = unit
+    digits.register(N, run := min(4, n, m * n // lanes))
+    digits.thread(N, n // run)
+    digits.thread(M, lanes * run // n)
+    digits.register(M, m // digits.reach[M])
+    parts = WARP * warps // lanes
+    down, across = _share(parts, digits.left(M), digits.left(N), m // n or 1, by_rows)
+    digits.register(N, cdiv(digits.left(N), across))
+    digits.register(M, cdiv(digits.left(M), down))
+    digits.thread(N, across)
+    digits.thread(M, down)
+    digits.thread(None, parts // down // across)
+    return digits.cover([])
+
+
 def group_columns(layout: Layout) -> int:
     """The N of each wgmma."""
     return 8 * layout.registers[2].size
@@ -132,6 +187,11 @@ class Factor:
         if atom == "fma":
             # A row's length is no multiple of the banks', so that writing a column spreads over them.
             return tile.Home(dtype, self.shape(round_up(reach, 4) + 4, depth), self.kept, 0)
+        if atom == "matrix":
+            # With an odd number of 16-byte chunks in a row, those of 8 rows lie in different banks.
+            lengths, chunk = list(self.shape(reach, depth)), ALIGNMENT // dtype.size
+            lengths[inner] = (cdiv(lengths[inner], chunk) | 1) * chunk
+            return tile.Home(dtype, (lengths[0], lengths[1]), inner, 0)
         if inner == self.summed or dtype.size != 2:
             return tile.Home(dtype, self.shape(reach, depth), self.summed, math.gcd(depth * dtype.size, 128))
         reach = round_up(reach, 16)

@@ -147,7 +147,7 @@ class _Assigner:
             self.convert(op)
 
     def sums(self, op: tile.ProductOp) -> Layout:
-        return accumulator(op.atom, shape_of(op.results[0]), self.warps, op.by_rows)
+        return accumulator(op.atom, shape_of(op.results[0]), self.warps, op.by_rows, op.unit)
 
     def factor(self, op: tile.ProductOp) -> Layout:
         dtype, (_, depth) = dtype_of(op.operands[0]), shape_of(op.operands[0])

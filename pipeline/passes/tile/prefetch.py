@@ -22,8 +22,8 @@ from .regions import block_of, copy, counted_loop, has_more, users_of
 from .windows import restrict
 
 
-def _recipe(stage: tile.StageOp) -> list[Operation] | None:
-    """The ops of its loop that say what it loads, in order, if they need nothing of that loop but its counter."""
+def recipe_of(stage: tile.StageOp) -> list[Operation] | None:
+    """The ops of its loop that make its tile, in order, if they need nothing of that loop but its counter."""
     loop = counted_loop(stage.parent_op())
     if loop is None:
         return None
@@ -33,8 +33,9 @@ def _recipe(stage: tile.StageOp) -> list[Operation] | None:
         if block_of(value) is not loop.body or value is loop.counter or (op := value.owner) in found:
             continue
         is_pure = isinstance(op, kir.ScalarOp | kir.ConstOp | kir.HostOp) and not kir.is_tile(value)
+        is_computed = stage.ring.engine == "registers" and isinstance(op, kir.ValueOp)
         is_steady = isinstance(op, kir.LoadOp | tile.LoadOp) and not kir.is_written(op.base)
-        if not (is_pure or is_steady or is_rearranged(op)):
+        if not (is_pure or is_computed or is_steady or is_rearranged(op)):
             return None
         assert isinstance(op, Operation)
         found.add(op)
@@ -47,7 +48,7 @@ def can_prefetch(stage: tile.StageOp) -> bool:
     loop = stage.parent_op()
     if loop is None or any(contains(inner, tile.StageOp) for inner in find(loop, kir.LoopOp)):
         return False
-    recipe = _recipe(stage)
+    recipe = recipe_of(stage)
     return recipe is not None and any(isinstance(op, tile.LoadOp) for op in recipe)
 
 
@@ -63,9 +64,27 @@ class Prefetch(KernelPass):
         prune(kernel)
 
 
+def carry_ticket(loop: kir.ForOp) -> SSAValue:
+    """It starts as 0. The caller yields the next."""
+    kir.add_operands(loop, Builder.before(loop).const(0, I32))
+    kir.add_result(loop, kir.value_type(I32))
+    return loop.body.insert_arg(kir.value_type(I32), len(loop.body.args))
+
+
+def retire(stages: list[tile.StageOp], ticket: SSAValue) -> None:
+    """Remove them, and let their readers find the slots that an earlier round filled."""
+    for stage in stages:
+        taken = stage.ticket.owner
+        assert isinstance(taken, tile.NextOp)
+        for op in users_of(stage.ticket):
+            if isinstance(op, tile.StageOp | tile.AcquireOp):
+                Rewriter.erase_op(op)
+        kir.replace(taken, [ticket])
+
+
 def _prefetch(loop: kir.ForOp, stages: list[tile.StageOp]) -> None:
     slots, (start, stop, stride) = stages[0].ring.slots, loop.bounds
-    recipes = [_recipe(stage) or [] for stage in stages]
+    recipes = [recipe_of(stage) or [] for stage in stages]
 
     def fill(b: Builder, counter: SSAValue, ticket: SSAValue, wanted: SSAValue | None = None) -> None:
         for stage, recipe in zip(stages, recipes, strict=True):
@@ -90,9 +109,7 @@ def _prefetch(loop: kir.ForOp, stages: list[tile.StageOp]) -> None:
         b.if_(exists, partial(fill, b, counter, b.const(early, I32)))
         nv.issue(b, "copy_commit")
     await_next(b, slots - 1)
-    kir.add_operands(loop, b.const(0, I32))
-    kir.add_result(loop, kir.value_type(I32))
-    ticket = loop.body.insert_arg(kir.value_type(I32), len(loop.body.args))
+    ticket = carry_ticket(loop)
 
     end = Builder(loop.body, stages[0].location, kir.terminator(loop.body))
     await_next(end, slots - 2)
@@ -105,12 +122,6 @@ def _prefetch(loop: kir.ForOp, stages: list[tile.StageOp]) -> None:
         "select", end.scalar("eq", ticket, slots - 1), end.const(0, I32), end.scalar("add", ticket, 1)
     )
     kir.add_operands(kir.terminator(loop.body), following)
-    for stage in stages:
-        taken = stage.ticket.owner
-        assert isinstance(taken, tile.NextOp)
-        for op in users_of(stage.ticket):
-            if isinstance(op, tile.StageOp | tile.AcquireOp):
-                Rewriter.erase_op(op)
-        kir.replace(taken, [ticket])
+    retire(stages, ticket)
     assert loop.parent is not None
     nv.issue(Builder(loop.parent, loop.location, loop.next_op), "copy_wait", details=(0,))

@@ -13,24 +13,18 @@ from dataclasses import dataclass, field
 from xdsl.ir import Operation, SSAValue
 
 from ...core.dtypes import BF16, F16, F32, I32
-from ...core.errors import UnsupportedError
-from ...core.layouts import Layout
 from ...core.targets import Target
 from ...dialects import kir, tile
 from ...dialects.kir import Builder, dtype_of, shape_of
-from ...dialects.locations import frames_of
 from ..base import TargetPass, contains, find
 from ..prune import prune
-from .atoms import FP8, A, B, Factor, N, accumulator, atom_for, step_of
-from .digits import cdiv, round_up
+from .atoms import FP8, PLAIN, A, B, Factor, atom_for, matrix_for
+from .digits import round_up
 from .fold import is_rearranged, part_of
+from .plans import Plan, fit, plans_of
 from .regions import block_of, step, users_of, within
-from .space import arena_limit, least_scratch
 from .specialise import why_no_producer
-from .windows import Windows, loaded, unit_axis
-
-_MOST_IN_REGISTERS = 64
-"""Words of A, for each thread."""
+from .windows import Windows, loaded
 
 
 @dataclass(frozen=True)
@@ -42,11 +36,8 @@ class StageProducts(TargetPass):
             return
         for op in find(kernel, tile.MmaOp):
             _prepare(op, kernel, self.target)
-        products = find(kernel, tile.MmaOp)
-        # Rows that stay in one warp are summed, or multiplied again, with no trip through shared memory.
-        by_rows = contains(kernel, tile.ReduceOp) or any(loaded(op.a) is None for op in products)
-        plans = [_Plan.of(op, kernel.launch.warps, self.target, by_rows) for op in products]
-        room = _fit(plans, arena_limit(kernel, self.target) - least_scratch(self.target), self.target)
+        plans = plans_of(kernel, self.target)
+        room = fit(plans, kernel, self.target)
         stager = _Stager(kernel, self.target)
         for plan in plans:
             stager.multiply(plan)
@@ -67,75 +58,10 @@ def _prepare(op: tile.MmaOp, kernel: kir.KernelOp, target: Target) -> None:
             kir.replace(op, [b.scalar("add", op.accumulator, alone)])
     elif dtype is F32 and atom == "fma" and "mma" in target.features:
         b.remark('this f32 product uses no tensor cores; precision="tf32" would let it')
-
-
-@dataclass
-class _Plan:
-    op: tile.MmaOp
-    atom: str
-    by_rows: bool
-    sums: Layout
-    depth: int
-    """Of each slice of K."""
-
-    @classmethod
-    def of(cls, op: tile.MmaOp, warps: int, target: Target, by_rows: bool) -> "_Plan":
-        atom = atom_for(op, target, warps)
-        depth = round_up(shape_of(op.a)[1], step_of(atom, dtype_of(op.a)))
-        return cls(op, atom, by_rows, accumulator(atom, shape_of(op.result), warps, by_rows), depth)
-
-    @property
-    def step(self) -> int:
-        return step_of(self.atom, dtype_of(self.op.a))
-
-    @property
-    def a_in_registers(self) -> bool:
-        a = self.op.a
-        if self.atom == "fma" or loaded(a) or block_of(a) is not self.op.parent:
-            return False
-        words = A.fragment(self.sums, dtype_of(a), self.depth // self.step).count * dtype_of(a).size // 4
-        return words <= _MOST_IN_REGISTERS and all(digit.axis != N for digit in self.sums.threads[5:])
-
-    def home(self, factor: Factor, value: SSAValue) -> tile.Home:
-        return factor.home(self.atom, self.sums, dtype_of(value), self.depth, _natural_inner(value))
-
-    @property
-    def bytes(self) -> int:
-        sides = [(B, self.op.b)] + [(A, self.op.a)] * (not self.a_in_registers)
-        # A short last slice is padded in registers, and so may have rings of its own.
-        rings = 1 + (self.depth < shape_of(self.op.a)[1] and shape_of(self.op.a)[1] % self.depth > 0)
-        return rings * sum(tile.Ring("", self.home(*side)).slot_bytes for side in sides)
-
-
-def _natural_inner(value: SSAValue, depth: int = 8) -> int:
-    """The axis along which a factor's elements come from memory side by side."""
-    if found := loaded(value):
-        return int(found.axes[0] is None or found.axes[0] != unit_axis(found.load.memory))
-    op = value.owner
-    if isinstance(op, tile.TransposeOp) and depth:
-        return 1 - _natural_inner(op.source, depth - 1)
-    if isinstance(op, kir.ScalarOp) and depth:
-        return min(
-            _natural_inner(operand, depth // len(op.operands) - 1 if depth > 3 else 0) for operand in op.operands
-        )
-    return 1
-
-
-def _fit(plans: list[_Plan], room: int, target: Target) -> int:
-    """Gives the bytes that are left."""
-    while (needed := sum(plan.bytes for plan in plans)) > room:
-        if not (divisible := [plan for plan in plans if plan.depth > plan.step]):
-            op = max(plans, key=lambda plan: plan.bytes).op
-            shape, shrink = shape_of(op.result), cdiv(needed, max(room, 1))
-            raise UnsupportedError(
-                f"the factors of this kernel's products need {needed:,} bytes of shared memory, however K is sliced,"
-                f" and {target.arch} has {max(room, 0):,} to spare",
-                frames_of(op),
-                f"Use fewer products, or smaller ones, such as {tuple(max(n // shrink, 1) for n in shape)} here.",
-            )
-        plan = max(divisible, key=lambda plan: plan.bytes)
-        plan.depth = round_up(cdiv(plan.depth, 2), plan.step)
-    return room - needed
+    elif atom == "fma" and target.matrices:
+        has = ", ".join(dict.fromkeys(str(matrix.factor) for matrix in target.matrices))
+        why = "shared memory is too small for so many threads" if matrix_for(op, target) else f"those take only {has}"
+        b.remark(f"this {dtype} product uses no cooperative matrices, because {why}")
 
 
 @dataclass
@@ -151,7 +77,7 @@ class _Stager:
         self.rings: dict[Hashable, SSAValue] = {}
         self.filled: dict[Hashable, _Filled] = {}
 
-    def multiply(self, plan: _Plan) -> None:
+    def multiply(self, plan: Plan) -> None:
         op, b, in_registers = plan.op, Builder.before(plan.op), plan.a_in_registers
         total, length = op.accumulator, shape_of(op.a)[1]
         if length > plan.depth:
@@ -164,8 +90,9 @@ class _Stager:
                     self.fill(value, plan.home(factor, whole), op, (op, factor) if value is not whole else value)
                 )
             operands = [a] * in_registers + [one for slot in slots for one in (slot.ring, slot.ticket)]
-            spread = "rows" if plan.by_rows else "squares"
-            last = step(b, tile.ProductOp, [*operands, total], total.type, plan.atom, spread)
+            last = step(
+                b, tile.ProductOp, [*operands, total], total.type, *plan.details, *[plan.depth] * bool(plan.matrix)
+            )
             if plan.atom == "wgmma":
                 last = step(b, tile.WaitOp, last.results, total.type, 0)
             total = last.results[0]
@@ -210,7 +137,7 @@ class _Stager:
         # Loaded only now, it need not share the registers with the other factor.
         is_reloaded = engine == "registers" and (found := loaded(value)) and not kir.is_written(found.load.base)
         staged = part_of(b, value, list(map(range, shape_of(value)))) if is_reloaded else value
-        step(b, tile.StageOp, [ring, ticket, staged], None)
+        step(b, tile.StageOp, [ring, ticket, b.cast(staged, home.dtype)], None)
         step(Builder.before(place), tile.AcquireOp, [ring, ticket], None)
         return self.filled.setdefault((value, home), _Filled(ring, ticket))
 
@@ -218,7 +145,7 @@ class _Stager:
         """What a loop loads beside its factors, as to dequantise one, is loaded ahead of its turn too."""
         for load in find(self.kernel, tile.LoadOp):
             inner, block = load.memory.unit_axis, load.parent
-            is_beside = block and any(isinstance(op, tile.ProductOp) and op.atom != "fma" for op in block.ops)
+            is_beside = block and any(isinstance(op, tile.ProductOp) and op.atom not in PLAIN for op in block.ops)
             if not is_beside or not isinstance(load.parent_op(), kir.ForOp) or _is_staged(load.results[0]):
                 continue
             if inner is None or self.windows.why_not_copied(load):

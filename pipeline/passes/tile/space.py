@@ -20,18 +20,17 @@ from ...dialects import kir, tile
 from ...dialects.kir import Builder, Tiling
 from ..analysis.ranges import Ranges
 from ..base import TargetPass, find, walk
+from .atoms import matrix_scratch
 from .digits import LANE_BITS, is_real, layout_of, round_up
 from .lower.moves import scratch_wanted
 from .prefetch import can_prefetch
+from .preload import can_preload
 from .regions import is_in_loop, users_of
 from .windows import Windows
 
 BARRIER_BYTES = 8
 BOX_ROWS = 16
 """A warp's share of a tensor core's sums."""
-
-_MOST_SCRATCH = 16 << 10
-"""Rings are made no shallower for the sake of more."""
 
 _DEEPEST = {"tensor": 8, "async": 4}
 
@@ -73,11 +72,17 @@ class PlaceRings(TargetPass):
         if not (rings := find(kernel, tile.RingOp)):
             return
         wanted = max(scratch_wanted(op, self.target) for op in walk(kernel))
-        scratch = min(wanted, _MOST_SCRATCH)
+        # Rings are made no shallower for the sake of more.
+        scratch = min(wanted, 2 * least_scratch(self.target))
+        warps, products = kernel.launch.warps, find(kernel, tile.ProductOp)
+        scratch = max([scratch, *(matrix_scratch(op.unit, warps) for op in products if op.unit)])
         space = _Space(rings, arena_limit(kernel, self.target) - scratch)
         deep = [op for op in rings if _is_pipelined(op)]
         stages = kernel.launch.stages
         space.deepen(deep, min(2, stages or 2))
+        for loop in find(kernel, kir.ForOp):
+            early = [op.operands[0].owner for op in loop.body.ops if isinstance(op, tile.StageOp) and can_preload(op)]
+            space.deepen([op for op in rings if op in early], min(2, stages or 2))
         is_persistent = any(op.ring.engine == "tensor" for op in rings)
         stores = [
             (op, width) for op in find(kernel, tile.StoreOp) if is_persistent and (width := _box_width(op, kernel))
@@ -96,17 +101,26 @@ class PlaceRings(TargetPass):
 
         offset = 0
         for op in rings:
-            op.change(offset=offset)
-            offset += op.ring.slots * op.ring.slot_bytes
+            if op.ring.home.width:
+                offset = _place(op, offset)
         for store, width, buffers in boxes:
             if buffers:
                 through = {"through": kir.DetailsAttr((offset, width, buffers))}
                 Builder.before(store).create(tile.SendOp, store.operands, (), {**store.properties, **through})
                 kir.replace(store)
                 offset = round_up(offset + kernel.launch.warps * buffers * BOX_ROWS * width, tile.rings.SLOT_ALIGNMENT)
+        # These need less alignment than all that is above.
+        for op in rings:
+            if not op.ring.home.width:
+                offset = _place(op, offset)
         for op in rings:
             op.change(barriers=offset if op.ring.engine == "tensor" else 0)
             offset += _barrier_bytes(op.ring)
+
+
+def _place(op: tile.RingOp, offset: int) -> int:
+    op.change(offset=offset)
+    return offset + op.ring.slots * op.ring.slot_bytes
 
 
 class _Space:

@@ -1,7 +1,7 @@
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_90a, stage-products) | filecheck %s
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_80, stage-products) | filecheck %s --check-prefix=AMPERE
 // RUN: ruda-opt %S/Inputs/attention.ir %SCHEDULE(sm_90a, stage-products) | filecheck %s --check-prefix=TWO
-// RUN: sed 's/f16/f64/g; s/f32/f64/g' %S/Inputs/matmul.ir | ruda-opt %SCHEDULE(sm_75, stage-products) | filecheck %s --check-prefix=SLICED
+// RUN: sed 's/f16/f64/g; s/f32/f64/g' %S/Inputs/matmul.ir | ruda-opt -p 'choose-warps{target=cuda arch=sm_75},stage-products{target=cuda arch=sm_75}' | filecheck %s --check-prefix=SLICED
 
 // CHECK:      %[[B:.*]] = tile.ring [tensor, f16, 64, 256, 1, 128, 1, 0, 0, 1]
 // CHECK:      %[[A:.*]] = tile.ring [tensor, f16, 128, 64, 1, 128, 1, 0, 0, 1]

@@ -97,7 +97,7 @@ class Rings:
         ring, (ticket,) = op.ring, self.lowered([op.ticket])
         slot, found = self.slot(ring, ticket), loaded(op.value)
         # A loop that prefetches has its own barriers, and three slots of computed tiles need none before a write.
-        if ring.engine != "tensor" and (ring.engine, ring.slots > 1) != ("async", True):
+        if ring.engine != "tensor" and not op.is_early and (ring.engine, ring.slots > 1) != ("async", True):
             if ring.slots == 1 and not any(other.ring.slots == 1 for other in self.unfinished):
                 self.b.barrier()
             self.unfinished.append(op)

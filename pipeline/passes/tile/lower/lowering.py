@@ -25,6 +25,7 @@ from . import accesses, homes, moves, products, reductions
 from .copies import Rings
 from .crew import Crew
 from .division import divide_by_few, has_few_divisors
+from .matrices import Sums
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class _Lowerer:
         self.crew, self.b, self.windows = crew, crew.b, Windows(crew.kernel)
         self.values: Mapping = {}
         self.rings = Rings(crew, self.lowered)
+        self.steps, self.sums = products.unrolled_steps(crew.kernel), dict[SSAValue, Sums]()
         self.printer: SSAValue | None = None
         """Inside a map, whether this thread speaks for its elements."""
 
@@ -163,13 +165,26 @@ class _Lowerer:
                 rings.release(op)
             case tile.ReadOp():
                 return [homes.read(self.crew, rings.slot(op.ring, operands[1]), layout_of(tiling_of(op.results[0])))]
+            case tile.SumsOp():
+                return [self.crew.i32(0)]
+            case tile.PutOp():
+                handle, value = op.operands
+                assert isinstance(handle.owner, tile.SumsOp)
+                if handle not in self.sums:
+                    self.sums[handle] = Sums(self.crew, value, handle.owner.details)
+                self.sums[handle].put(operands[1])
+            case tile.TakeOp():
+                return [self.sums[op.operands[0]].take()]
             case tile.WaitOp():
                 return nv.issue(self.b, "wgmma_wait", *operands, details=op.details)
             case tile.ProductOp():
                 *first, second = (rings.slot(tile.ring_of(ring), self.values.get(t, t)) for ring, t in op.slots)
+                if op.atom == "matrix":
+                    self.sums[op.accumulator].multiply(first[0], second, int(op.details[-1]))
+                    return operands[-1:]
                 total, sums = operands[-1], layout_of(tiling_of(op.results[0]))
                 if op.atom == "fma":
-                    return [products.by_fma(self.crew, first[0], second, total, sums)]
+                    return [products.by_fma(self.crew, first[0], second, total, sums, self.steps)]
                 return [products.ATOMS[op.atom](self.crew, first[0] if first else operands[0], second, total, sums)]
         return []
 

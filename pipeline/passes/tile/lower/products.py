@@ -5,33 +5,54 @@ from xdsl.ir import Operation, SSAValue
 
 from ....core.dtypes import U32, U64
 from ....core.layouts import Layout, offsets
-from ....dialects import kir, nv
+from ....dialects import kir, nv, tile
 from ....dialects.kir import Builder, dtype_of
+from ...base import find
 from ..atoms import A, B, Factor, M, N, group_columns, step_of
-from ..digits import LANE_BITS, resized
+from ..digits import LANE_BITS, layout_of, resized
 from . import homes
 from .crew import Crew
 from .homes import Slot
 
 _SWIZZLE_MODES = {128: 1, 64: 2, 32: 3}
 
+_UNROLLED, _MOST_STEPS = 1024, 8
+"""The FMAs that a kernel's products may write out between them, and the steps along K of any one."""
 
-def by_fma(crew: Crew, a: Slot, second: Slot, total: SSAValue, sums: Layout) -> SSAValue:
-    """A loop over K, which multiplies the thread's part of a column by its part of a row."""
-    b, dtype, reach = crew.b, dtype_of(total), (sums.reach(M), sums.reach(N))
 
-    def one_step(k: SSAValue, total: SSAValue) -> kir.Values:
+def unrolled_steps(kernel: kir.KernelOp) -> int:
+    """How many steps along K each product by FMA may write out."""
+    totals = [op.results[0] for op in find(kernel, tile.ProductOp) if op.atom == "fma"]
+    # Wider numbers may take many instructions each.
+    each = sum(layout_of(kir.tiling_of(total)).count * (1 if dtype_of(total).bits <= 32 else 8) for total in totals)
+    return min(max(_UNROLLED // max(each, 1), 1), _MOST_STEPS)
+
+
+def by_fma(crew: Crew, a: Slot, second: Slot, total: SSAValue, sums: Layout, most: int) -> SSAValue:
+    """Each step along K multiplies the thread's part of a column by its part of a row, `most` steps to a round."""
+    b, dtype, reach, depth = crew.b, dtype_of(total), (sums.reach(M), sums.reach(N)), second.home.rows
+    # With no loop in their way, assemblers sink the next slice's loads to their use.
+    steps = next(count for count in range(min(most, max(depth // 2, 4)), 0, -1) if depth % count == 0)
+
+    def one_step(first: SSAValue, k: int, total: SSAValue) -> SSAValue:
         sides = []
         for factor, slot in ((A, a), (B, second)):
             layout = resized(sums, reach, factor.shape(reach[factor.kept], 1))
-            start = b.scalar("add", slot.start, b.scalar("mul", k, slot.home.columns * slot.home.dtype.size))
-            line = b.cast(homes.read(crew, Slot(slot.home, start, slot.region), layout), dtype)
+            start = b.scalar("add", slot.start, b.scalar("mul", first, slot.home.columns * slot.home.dtype.size))
+            line = homes.read(crew, Slot(slot.home, start, slot.region), layout, factor.shape(0, k))
             held = offsets(layout.registers, factor.kept).tolist()
             sides.append(b.pick([line], map(held.index, offsets(sums.registers, factor.kept).tolist())))
         fused = "fma" if ("fma", dtype, dtype) in crew.target.native else "mul_add"
-        return [b.scalar(fused, *sides, total) if dtype.is_float else b.scalar("add", b.scalar("mul", *sides), total)]
+        return b.scalar(fused, *sides, total) if dtype.is_float else b.scalar("add", b.scalar("mul", *sides), total)
 
-    return b.for_([crew.i32(0), crew.i32(second.home.rows), crew.i32(1)], [total], one_step)[0]
+    def one_round(first: SSAValue, total: SSAValue) -> kir.Values:
+        for k in range(steps):
+            total = one_step(first, k, total)
+        return [total]
+
+    if steps == depth:
+        return one_round(crew.i32(0), total)[0]
+    return b.for_([crew.i32(0), crew.i32(depth), crew.i32(steps)], [total], one_round)[0]
 
 
 def _parts(crew: Crew, vector: SSAValue, size: int) -> list[SSAValue]:
