@@ -33,15 +33,14 @@ class Pool:
     def __init__(self, context: Context, streams: Streams) -> None:
         self._context, self._streams, self._calls = context, streams, context.calls
         self._handle = context.new_pool()
-        self._retired: deque[tuple[int, int]] = deque()
-        """The address and size of each allocation that can be freed only after a wait for the device."""
+        self._retired: deque[int] = deque()
+        """The address of each allocation that can be freed only after a wait for the device."""
+        self._retired_bytes = 0
+        """Kept with no lock. A race can only shift a release, and each release starts the count again."""
 
     def allocate(self, size: int) -> Allocation:
-        stream, retired = self._streams.current.get(), self._retired.copy()
-        if (
-            len(retired) >= _MOST_RETIRED
-            or sum(size for _, size in retired) * _RETIRED_SHARE > self._context.memory_bytes
-        ):
+        stream = self._streams.current.get()
+        if len(self._retired) >= _MOST_RETIRED or self._retired_bytes * _RETIRED_SHARE > self._context.memory_bytes:
             self.release()
         address = self._try(size, stream)
         if address is None:
@@ -86,7 +85,8 @@ class Pool:
     def free(self, allocation: Allocation) -> None:
         """The garbage collector calls this inside any other call, or any library's capture, so it never waits."""
         if self._handle is None or allocation.is_exported:
-            self._retired.append((allocation.address, allocation.size))
+            self._retired.append(allocation.address)
+            self._retired_bytes += allocation.size
             return
         with self._context.beside_captures():
             self._streams.order(allocation.writer, (), [allocation])
@@ -98,7 +98,8 @@ class Pool:
             return
         calls, streams = self._calls, self._streams
         with self._context.current(), streams.lock:
-            addresses = {self._retired.popleft()[0] for _ in range(len(self._retired))}
+            self._retired_bytes = 0
+            addresses = {self._retired.popleft() for _ in range(len(self._retired))}
             streams.exported[:] = [span for span in streams.exported if span[0] not in addresses]
         streams.wait()
         with self._context.beside_captures():
