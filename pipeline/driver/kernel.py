@@ -235,10 +235,11 @@ class Launch:
         kernel, grid = self._kernel, self._grid
         try:
             values = args if len(args) == kernel._arity and not kwargs else kernel._binder.bind(args, kwargs)
-            for repeat in (shortcuts := kernel._shortcuts):
+            if (shortcuts := kernel._shortcuts) and shortcuts[0](grid, values):
+                return
+            for repeat in shortcuts[1:]:
                 if repeat(grid, values):
-                    if repeat is not shortcuts[0]:
-                        kernel._prefer(repeat)
+                    kernel._prefer(repeat)
                     return
             kernel._launch(grid, values)
         except Error as error:

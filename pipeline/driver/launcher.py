@@ -32,13 +32,14 @@ class Writer:
         self.processors = 1
         """The device's, once a program is known."""
         self._namespace: dict[str, Any] = {}
+        self._names: dict[int, str] = {}
         self._numbers = {}
         for place, number in enumerate(decoded.numbers):
             for part in (".real", ".imag") if number.dtype.is_complex else ("",):
                 self._numbers[number.name + part] = f"n{place}{part}"
 
     def bind(self, value: object) -> str:
-        self._namespace[name := f"k{len(self._namespace)}"] = value
+        self._namespace[name := self._names.setdefault(id(value), f"k{len(self._names)}")] = value
         return name
 
     def tensor(self, name: str, prefix: str) -> str:
@@ -159,12 +160,14 @@ def _require_apart(first: View, second: View, written: str, other: str) -> None:
 
 
 def start(writer: Writer, artifact: Artifact, program: Program, written: Sequence[int]) -> Start:
-    body = [*writer.unpacking(), run(writer, artifact, program, "views", written, "waits")]
+    grid, values = operands(writer, artifact, program)
+    body = [*writer.unpacking(), f"{writer.bind(program.run)}({grid}, {values}, views, {tuple(written)}, waits)"]
     made: Start = writer.function("views, numbers, extents, waits", body)
     return made
 
 
-def run(writer: Writer, artifact: Artifact, program: Program, views: str, written: Sequence[int], waits: str) -> str:
+def operands(writer: Writer, artifact: Artifact, program: Program) -> tuple[str, str]:
+    """The grid and the values of the parameters."""
     writer.processors = program.processors
     bound = "t" if program.binds_views else "p"
     values = [
@@ -179,5 +182,4 @@ def run(writer: Writer, artifact: Artifact, program: Program, views: str, writte
     for entry in artifact.parameters.maps:
         address, layout = (writer.tensor(entry.tensor, prefix) for prefix in "pl")
         values.append(f"{writer.bind(program.encoders.get(entry))}({address}, {layout})")
-    grid = display(map(writer.source, artifact.grid))
-    return f"{writer.bind(program.run)}({grid}, {display(values)}, {views}, {tuple(written)}, {waits})"
+    return display(map(writer.source, artifact.grid)), display(values)

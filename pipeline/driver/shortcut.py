@@ -4,20 +4,22 @@ It only recognises launches like one that went the long way. When anything diffe
 gives False, and the long way picks another variant or explains the error.
 """
 
+import keyword
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..core.errors import LaunchError
-from ..core.manifest import Manifest
+from ..core.manifest import MISSING, Manifest
 from ..core.specialization import NARROW_LIMIT
 from ..runtime import arrays, environment, work
-from ..runtime.device import Device, View
+from ..runtime.device import Device, Program
 from ..runtime.overlap import overlap, overlaps_itself
 from . import launcher
 from .arguments import Call, Reader, read
 from .geometry import NARROW_PROGRAMS, Grid
-from .launcher import Writer, unpack
+from .launcher import Writer, display, unpack
 from .partitions import Partition
 from .placement import Traits
 from .tensor import Tensor
@@ -25,6 +27,9 @@ from .variants import Specialized
 
 Shortcut = Callable[[Grid | None, Sequence[Any]], bool]
 """From a launch's geometry, which is None if its partitions give it, and the values of the kernel's parameters."""
+
+_DIFFERENCES = LaunchError, KeyError, AttributeError, RuntimeError
+"""Raised by an argument that cannot be read, a name that is no longer bound, and a PyTorch tensor with no strides."""
 
 
 @dataclass(frozen=True)
@@ -43,83 +48,178 @@ class Precedent:
 
 
 def write(compiled: Specialized, precedent: Precedent) -> Shortcut:
-    variant, device, summary = compiled.variants[compiled.serving(precedent.broken)], precedent.device, compiled.summary
+    variant = compiled.variants[compiled.serving(precedent.broken)]
+    program, written = variant.program, compiled.written
     writer = Writer(compiled.decoded, len(precedent.grid[1]), variant.tag)
-    writer.processors = variant.program.processors
-    places, tensors = range(len(precedent.call.views)), _Tensors(variant.program.needs_host_views)
-    narrow = " and ".join(["narrow", *(f"l{place}.narrow" for place in places)])
-    conditions = [
-        f"{'not ' * (precedent.broken >> place & 1)}{writer.source(condition)}"
-        for place, condition in enumerate(summary.conditions)
+    writer.processors = program.processors
+    arguments = _Arguments(writer, precedent, program)
+    reads = [
+        f"if {writer.bind(work.observer.get)}() is not None: return False",
+        *arguments.read(),
+        *_surroundings(writer, precedent, compiled.manifest),
+        *(_unless(arguments.is_writable[place]) for place in written if place in arguments.is_writable),
     ]
-    checks = [
-        _unless(f"{writer.bind(work.observer.get)}() is None"),
-        *_geometry(precedent),
-        *_arguments(writer, precedent, tensors),
-        *_traits(writer, precedent),
-        *_pieces(precedent),
-        _unless(narrow if compiled.specialization.narrow else f"not ({narrow})"),
-        *_surroundings(writer, compiled.manifest),
-        *(_unless(writer.source(requirement.holds)) for requirement in summary.contract),
-        *_exclusive(writer, compiled, tensors),
-        _unless(*conditions, compiled.clearance.source(writer)),
-    ]
-    views = launcher.display(f"t{place}" for place in places if place not in tensors.bare)
+    checks = [*_geometry(precedent), *arguments.derived, *_checks(writer, compiled, precedent)]
+    grid, parameters = launcher.operands(writer, variant.artifact, program)
+    marks, at_once = list(arguments.marks(written)), []
+    if program.inline and not precedent.waits:
+        checks = _unless_repeated(writer, arguments, [*checks, f"blocks, parameters = {grid}, {parameters}"])
+        grid, parameters = "blocks", "parameters"
+        at_once = program.inline(writer.bind, " and ".join(arguments.are_on), [*marks, "return True"])
+    views = display(arguments.views.values())
     body = [
         "try:",
-        *(f"    {line}" for line in checks),
-        f"except {writer.bind(LaunchError)}: return False",
-        f"{writer.bind(device.check)}()",
-        *(f"t{place}.mark_written()" for place in compiled.written if place in tensors.borrowed),
-        launcher.run(writer, variant.artifact, variant.program, views, compiled.written, str(precedent.waits)),
+        *_indented([*reads, *checks]),
+        f"except {writer.bind(_DIFFERENCES)}: return False",
+        *at_once,
+        f"{writer.bind(precedent.device.check)}()",
+        *marks,
+        f"{writer.bind(program.run)}({grid}, {parameters}, {views}, {tuple(written)}, {precedent.waits})",
         "return True",
     ]
     made: Shortcut = writer.function("grid, values", body)
     return made
 
 
-class _Tensors:
-    """Writes the lines that read each tensor, as cheaply as its type allows."""
+class _Arguments:
+    """Writes the lines that read each argument, as cheaply as its type allows."""
 
-    def __init__(self, needs_host_views: bool) -> None:
-        self._needs_host_views = needs_host_views
-        self.bare: dict[int, str] = {}
-        """The variables of the NumPy arrays that get no view."""
-        self.borrowed: set[int] = set()
-        """Those that may be another library's."""
+    def __init__(self, writer: Writer, precedent: Precedent, program: Program) -> None:
+        self._writer, self._precedent, self._program = writer, precedent, program
+        self.facts = ["grid"]
+        """All that the checks and the parameters depend on. None of them keeps a tensor alive."""
+        self.derived: list[str] = []
+        """Lines that define the remaining layouts from the facts, and clear `narrow` for a large int."""
+        self.views: dict[int, str] = {}
+        """What `Program.run` is given."""
+        self.bare: list[int] = []
+        """The tensors that are read with no view."""
+        self.are_on: dict[str, None] = {}
+        """Tests that the tensors are on `stream`. One may serve all of a library's."""
+        self.is_writable: dict[int, str] = {}
+        self._markers: dict[int, tuple[str, str]] = {}
+        """For a tensor that may be another library's: the function that marks it as written, and what that takes."""
 
-    def read(self, writer: Writer, place: int, name: str, value: Any, view: View) -> Iterator[str]:
+    def read(self) -> Iterator[str]:
+        writer, precedent = self._writer, self._precedent
+        yield unpack("a", range(len(precedent.values)), "values")
+        views = numbers = 0
+        for place, (value, annotated) in enumerate(zip(precedent.values, precedent.readers, strict=True)):
+            name, reader, part = f"a{place}", annotated or read, Call()
+            reader(part, value)
+            tokens = len(part.tokens)
+            if isinstance(value, Partition):
+                cut = f"{name}._cut is {writer.bind(value._cut)}"
+                yield _unless(f"type({name}) is {writer.bind(Partition)}", cut)
+                yield f"{name} = {name}._tensor"
+                value, tokens = value._tensor, tokens - 1
+            same_type = _unless(f"type({name}) is {writer.bind(type(value))}")
+            # A tensor's annotation speaks of its dtype and rank, which its kind will settle.
+            if len(part.views) == tokens == 1:
+                yield same_type
+                yield from self._tensor(views, name, value)
+            elif type(value) in (float, int) and part.narrow and not annotated:
+                yield same_type
+                yield f"n{numbers} = {name}"
+                self.derived += [_unless(f"{-NARROW_LIMIT} <= {name} <= {NARROW_LIMIT}")] * (type(value) is int)
+            else:
+                yield f"{writer.bind(reader)}(part{place} := {writer.bind(Call)}(), {name})"
+                yield _unless(f"part{place}.tokens == {writer.bind(part.tokens)}")
+                self.facts.append(f"part{place}.narrow")
+                self.derived.append(f"narrow = narrow and part{place}.narrow")
+                yield unpack("t", range(views, views + len(part.views)), f"part{place}.views")
+                for inner in range(views, views + len(part.views)):
+                    yield from self._view(inner, may_be_borrowed=True)
+                yield unpack("n", range(numbers, numbers + len(part.numbers)), f"part{place}.numbers")
+            # 0.0 equals -0.0, so only the very same float will do.
+            for n, number in enumerate(part.numbers, numbers):
+                self.facts += [f"n{n}"] if isinstance(number, int) else [f"n{n}", f"id(n{n})"]
+            views, numbers = views + len(part.views), numbers + len(part.numbers)
+
+    def _tensor(self, place: int, name: str, value: Any) -> Iterator[str]:
+        bind, view = self._writer.bind, self._precedent.call.views[place]
+        may_be_bare = self._program.inline if view.device else not self._program.needs_host_views
         if isinstance(value, Tensor):
             yield f"t{place} = {name}._view"
-        elif not self._needs_host_views and (sources := arrays.numpy_sources(value, name, writer.bind)):
-            self.bare[place] = name
-            yield f"l{place}, p{place} = {', '.join(sources)}"
-            return
+            yield from self._view(place, may_be_borrowed=False)
+        elif may_be_bare and (reading := arrays.reading(value, name, bind)):
+            yield f"p{place} = {reading.address}"
+            yield _unless(reading.is_alike)
+            form = {f"f{place}_{n}": source for n, source in enumerate(reading.form)}
+            yield from (f"{variable} = {source}" for variable, source in form.items())
+            self.bare.append(place)
+            self.facts += [f"p{place}", *form]
+            self.derived += [f"l{place} = {bind(reading.layout)}{display(form)}"]
+            self.derived += [_unless(f"p{place} or not l{place}.size")] * reading.may_be_null
+            self.is_writable[place] = reading.is_writable
+            if reading.mark_written:
+                self._markers[place] = bind(reading.mark_written), name
+            if view.device:
+                self.views[place] = f"{bind(type(view))}(p{place}, l{place}, {bind(view.device)}, {name})"
+                self.are_on[reading.is_on] = None
         else:
-            self.borrowed.add(place)
-            yield f"t{place} = {writer.bind(arrays.reader_for(value))}({name})"
-        yield from self.unpack(writer, place, view)
+            yield f"t{place} = {bind(arrays.reader_for(value))}({name})"
+            yield from self._view(place, may_be_borrowed=True)
 
-    @staticmethod
-    def unpack(writer: Writer, place: int, view: View) -> Iterator[str]:
-        yield _unless(f"t{place}.device is {writer.bind(view.device)}")
+    def _view(self, place: int, may_be_borrowed: bool) -> Iterator[str]:
+        view = self._precedent.call.views[place]
+        yield _unless(f"t{place}.device is {self._writer.bind(view.device)}")
         yield f"l{place}, p{place} = t{place}.layout, t{place}.address"
+        self.facts += [f"l{place}", f"p{place}"]
+        self.views[place] = f"t{place}"
+        self.are_on[view.is_on_source(f"t{place}", self._writer.bind)] = None
+        if may_be_borrowed:
+            self.is_writable[place] = f"t{place}.is_writable()"
+
+    def marks(self, written: Sequence[int]) -> Iterator[str]:
+        together: dict[str, list[str]] = {}
+        for place in written:
+            if place in self._markers:
+                function, name = self._markers[place]
+                together.setdefault(function, []).append(name)
+            elif place in self.is_writable and place not in self.bare:
+                yield f"t{place}.mark_written()"
+        yield from (f"{function}({display(names)})" for function, names in together.items())
 
 
-def _exclusive(writer: Writer, compiled: Specialized, tensors: _Tensors) -> Iterator[str]:
+def _unless_repeated(writer: Writer, arguments: _Arguments, lines: Sequence[str]) -> list[str]:
+    """Skips these lines for the facts that last passed them. It keeps one tuple, which no thread sees half made."""
+    kept = ["blocks", "parameters", *(f"l{place}" for place in arguments.bare)]
+    last = writer.bind([(None, *kept)])
+    return [
+        f"{display(['passed', *kept])} = {last}[0]",
+        f"if (facts := {display(arguments.facts)}) != passed:",
+        *_indented([*lines, f"{last}[0] = {display(['facts', *kept])}"]),
+    ]
+
+
+def _checks(writer: Writer, compiled: Specialized, precedent: Precedent) -> Iterator[str]:
+    """Those that depend on nothing but the layouts, addresses, numbers and extents."""
+    summary = compiled.summary
+    yield from _traits(writer, precedent)
+    yield from _pieces(precedent)
+    narrow = " and ".join(["narrow", *(f"l{place}.narrow" for place in range(len(precedent.call.views)))])
+    yield _unless(narrow if compiled.specialization.narrow else f"not ({narrow})")
+    yield from (_unless(writer.source(requirement.holds)) for requirement in summary.contract)
     for place in compiled.written:
-        if place in tensors.bare:
-            yield _unless(f"{tensors.bare[place]}.flags.writeable")
-        elif place in tensors.borrowed:
-            yield _unless(f"t{place}.is_writable()")
         yield _unless(f"l{place}.is_nested or not {writer.bind(overlaps_itself)}(l{place})")
-    for a, b in launcher.rivals(compiled.decoded.tensors, compiled.summary.written):
+    for a, b in launcher.rivals(compiled.decoded.tensors, summary.written):
         near = f"l{a}.low - l{b}.high < p{b} - p{a} < l{a}.high - l{b}.low"
         yield f"if {near} and {writer.bind(overlap)}(l{a}, l{b}, p{b} - p{a}): return False"
+    conditions = [
+        f"{'not ' * (precedent.broken >> place & 1)}{writer.source(condition)}"
+        for place, condition in enumerate(summary.conditions)
+    ]
+    yield _unless(*conditions, compiled.clearance.source(writer))
+
+
+def _indented(lines: Sequence[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
 
 
 def _unless(*conditions: str) -> str:
-    return f"if not ({' and '.join(f'({condition})' for condition in conditions)}): return False"
+    tests = [f"({condition})" for condition in conditions if condition != "True"]
+    return f"if not ({' and '.join(tests)}): return False" if tests else ""
 
 
 def _geometry(precedent: Precedent) -> Iterator[str]:
@@ -131,7 +231,7 @@ def _geometry(precedent: Precedent) -> Iterator[str]:
     yield "form, extents, narrow = grid"
     yield _unless(f"form == {form!r}")
     yield unpack("e", range(len(extents)), "extents")
-    yield _unless("True", *(f"e{axis}" for axis in range(len(extents))))
+    yield _unless(*(f"e{axis}" for axis in range(len(extents))))
 
 
 def _pieces(precedent: Precedent) -> Iterator[str]:
@@ -157,50 +257,35 @@ def _pieces(precedent: Precedent) -> Iterator[str]:
     yield f"narrow = {' and '.join(['narrow', f'programs <= {NARROW_PROGRAMS}', *dict.fromkeys(small)])}"
 
 
-def _arguments(writer: Writer, precedent: Precedent, tensors: _Tensors) -> Iterator[str]:
-    """Lines that define the views and numbers, and clear `narrow` for a large int."""
-    yield unpack("a", range(len(precedent.values)), "values")
-    views = numbers = 0
-    for place, (value, annotated) in enumerate(zip(precedent.values, precedent.readers, strict=True)):
-        name, reader, part = f"a{place}", annotated or read, Call()
-        reader(part, value)
-        tokens = len(part.tokens)
-        if isinstance(value, Partition):
-            yield _unless(f"type({name}) is {writer.bind(Partition)}", f"{name}._cut is {writer.bind(value._cut)}")
-            yield f"{name} = {name}._tensor"
-            value, tokens = value._tensor, tokens - 1
-        same_type = f"type({name}) is {writer.bind(type(value))}"
-        # A tensor's annotation speaks of its dtype and rank, which its kind will settle.
-        if len(part.views) == tokens == 1:
-            yield _unless(same_type)
-            yield from tensors.read(writer, views, name, value, precedent.call.views[views])
-        elif type(value) in (float, int) and part.narrow and not annotated:
-            small = [f"{-NARROW_LIMIT} <= {name} <= {NARROW_LIMIT}"] if type(value) is int else []
-            yield _unless(same_type, *small)
-            yield f"n{numbers} = {name}"
-        else:
-            yield f"{writer.bind(reader)}(part := {writer.bind(Call)}(), {name})"
-            yield _unless(f"part.tokens == {writer.bind(part.tokens)}")
-            yield "narrow = narrow and part.narrow"
-            yield unpack("t", range(views, views + len(part.views)), "part.views")
-            for inner in range(views, views + len(part.views)):
-                tensors.borrowed.add(inner)
-                yield from tensors.unpack(writer, inner, precedent.call.views[inner])
-            yield unpack("n", range(numbers, numbers + len(part.numbers)), "part.numbers")
-        views, numbers = views + len(part.views), numbers + len(part.numbers)
+def _surroundings(writer: Writer, precedent: Precedent, manifest: Manifest) -> Iterator[str]:
+    settings = [*precedent.device.settings]
+    settings += [environment.raw_device] * all(view.device is None for view in precedent.call.views)
+    yield from (_unless(_gives(writer, setting, "==", setting())) for setting in settings)
+    for known in manifest.dependencies.values():
+        yield _unless(f"{_gives(writer, known.look_up, 'is', known.value)} or {writer.bind(known.holds)}()")
 
 
-def _surroundings(writer: Writer, manifest: Manifest) -> Iterator[str]:
-    for dependency in manifest.dependencies.values():
-        look_up, value, holds = map(writer.bind, (dependency.look_up, dependency.value, dependency.holds))
-        yield _unless(f"{look_up}() is {value} or {holds}()")
+def _gives(writer: Writer, look_up: Callable[[], Any], same: str, value: Any) -> str:
+    """A test of what `look_up` gives. It reads a key or an attribute in place, which is quicker than a call."""
+    if isinstance(look_up, partial) and look_up.args:
+        function, (first, *rest) = look_up.func, look_up.args
+        if type(owner := getattr(function, "__self__", None)) is dict and function == owner.get:
+            if value is (rest[0] if rest else None):
+                return f"{writer.bind(first)} not in {writer.bind(owner)}"
+            return f"{writer.bind(owner)}[{writer.bind(first)}] {same} {writer.bind(value)}"
+        if function is getattr and value is not MISSING and _is_plain_name(rest[0]):
+            return f"{writer.bind(first)}.{rest[0]} {same} {writer.bind(value)}"
+    return f"{writer.bind(look_up)}() {same} {writer.bind(value)}"
+
+
+def _is_plain_name(name: str) -> bool:
+    """Python's parser would rewrite some that are not ASCII."""
+    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def _traits(writer: Writer, precedent: Precedent) -> Iterator[str]:
     """The same tensor passed twice anew needs no test: it matters only if written, and then fails the alias check."""
-    views, device, twins = precedent.call.views, precedent.device, precedent.traits.twins
-    settings = [*device.settings, *[environment.raw_device] * all(view.device is None for view in views)]
-    same = [f"{writer.bind(setting)}() == {writer.bind(setting())}" for setting in settings]
+    views, twins, same = precedent.call.views, precedent.traits.twins, []
     for place, view in enumerate(views):
         same.append(f"l{place}.kind is {writer.bind(view.layout.kind)}")
         if twins and twins[place] != place:

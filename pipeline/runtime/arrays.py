@@ -5,7 +5,8 @@ A problem is raised as a `LaunchError` whose text goes on from the argument's na
 
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
@@ -63,14 +64,6 @@ def _numpy_reader() -> Callable[[Any], View]:
     return _read_numpy if known else _read_numpy_slowly
 
 
-def numpy_sources(value: object, name: str, bind: Callable[[object], str]) -> tuple[str, str] | None:
-    """Python text for the layout and the address of a NumPy array in this variable. A view would cost as much again."""
-    if reader_for(value) is not _read_numpy:
-        return None
-    layout = f"{bind(_numpy_layout)}({name}.dtype, {name}.shape, {name}.strides)"
-    return layout, f"{bind(_FIRST_FIELDS)}[id({name}) >> 3]"
-
-
 def _refuse_masked(array: Any) -> View:
     raise LaunchError("is a masked array, and a kernel would not see its mask", remedy="Pass .filled() or .data.")
 
@@ -80,8 +73,7 @@ class _TorchView(Borrowed):
     side_streams: dict[tuple[int, int], Any] = {}  # noqa: RUF012  (shared on purpose)
 
     def mark_written(self) -> None:
-        if not self.owner.is_inference():
-            sys.modules["torch"].autograd.graph.increment_version(self.owner)
+        _torch_marker()((self.owner,))
 
     def stream(self) -> int:
         return _torch_stream()(self.owner.get_device())
@@ -104,6 +96,23 @@ def _torch_stream() -> Callable[[int], int]:
     """The public way builds a Python object each time, which costs more than the launch."""
     torch = sys.modules["torch"]
     return getattr(torch._C, "_cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream)
+
+
+@cache
+def _torch_marker() -> Callable[[Sequence[Any]], None]:
+    """Where the function behind the public one takes several tensors, it also skips those of inference mode."""
+    torch = sys.modules["torch"]
+
+    def publicly(tensors: Sequence[Any]) -> None:
+        for tensor in tensors:
+            if not tensor.is_inference():
+                torch.autograd.graph.increment_version(tensor)
+
+    try:
+        torch._C._increment_version(())
+    except (AttributeError, RuntimeError, TypeError):
+        return publicly
+    return torch._C._increment_version  # type: ignore[no-any-return]
 
 
 @lru_cache(maxsize=4096)
@@ -187,3 +196,42 @@ def reader_for(value: object) -> Callable[[Any], View] | None:
     if hasattr(value, "__dlpack__") and hasattr(value, "__dlpack_device__"):
         return dlpack.view_of
     return _read_cuda_interface if hasattr(value, "__cuda_array_interface__") else None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Python text that does for an array in a variable what its reader and its view do. Those take twice as long."""
+
+    address: str
+    form: Sequence[str]
+    """The arguments of `layout`."""
+    layout: Callable[..., Layout]
+    is_alike: str = "True"
+    """It is on the example's device, and its elements mean what they hold."""
+    is_writable: str = "True"
+    is_on: str = "False"
+    """Of the variable `stream`."""
+    may_be_null: bool = False
+    """An address of 0 may mean that it has elements but no memory."""
+    mark_written: Callable[[Sequence[Any]], None] | None = None
+
+
+def reading(example: Any, name: str, bind: Callable[[object], str]) -> Reading | None:
+    """For arrays of the example's type and dtype. `bind` gives the text a name for an object."""
+    if (reader := reader_for(example)) is _read_numpy:
+        address = f"{bind(_FIRST_FIELDS)}[id({name}) >> 3]"
+        form = f"{name}.dtype", f"{name}.shape", f"{name}.strides"
+        return Reading(address, form, _numpy_layout, is_writable=f"{name}.flags.writeable")
+    if reader is not _read_torch:
+        return None
+    index = example.get_device()
+    placed = f"{name}.is_cuda and {name}.get_device() == {index}" if example.is_cuda else f"{name}.is_cpu"
+    return Reading(
+        f"{name}.data_ptr()",
+        (f"{name}.dtype", f"{name}.shape", f"{name}.stride()"),
+        _torch_layout,
+        is_alike=f"{placed} and not {name}.is_neg()" + f" and not {name}.is_conj()" * example.dtype.is_complex,
+        is_on=f"not (stream or {bind(_TorchView.side_streams)} or {bind(_torch_stream())}({index}))",
+        may_be_null=True,
+        mark_written=_torch_marker(),
+    )

@@ -36,6 +36,10 @@ class View:
         """Work on this stream may read and write it, with nothing to do before or after."""
         return False
 
+    def is_on_source(self, name: str, bind: Callable[[object], str]) -> str:
+        """Python text for `is_on(stream)` of the view in a variable, which is likely to be of this one's class."""
+        return f"{name}.is_on(stream)"
+
     def seen_as(self, offset: int, layout: Layout) -> Self:
         """Other elements of the same memory, the first of them `offset` bytes on."""
         other = copy.copy(self)
@@ -92,6 +96,10 @@ class Program:
     """If not, host arrays may be left out of the views that `run` is given."""
     binds_views: bool = False
     """The value of a tensor's parameter is its view, and not its address."""
+    inline: Callable[[Callable[[object], str], str, Sequence[str]], list[str]] | None = None
+    """Writes lines that `run` the grid `blocks` with the values `parameters`, unless there is a failure to raise or
+    work to order. It takes what names an object, a test that the views are on `stream`, and the lines that follow a
+    launch. Values are then kept for later launches, so they must be plain data, and the same for every thread."""
 
 
 class Device(ABC):

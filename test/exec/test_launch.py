@@ -4,6 +4,7 @@ import dataclasses
 import os
 import subprocess
 import sys
+import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -302,6 +303,24 @@ def test_a_repeated_launch_notices_every_change(monkeypatch):
     monkeypatch.setitem(globals(), "OFFSET", 100)
     affine.over(n)(x, out, 1)
     assert out.numpy()[1] == 101
+
+
+@pytest.mark.parametrize("name", ["step", "class", "two words", "\N{MICRO SIGN}"])
+def test_a_repeated_launch_notices_an_attribute_change_or_go(name):
+    settings = types.ModuleType("settings")
+    vars(settings).update({"\N{GREEK SMALL LETTER MU}": 1, name: 1})
+
+    @ruda.kernel
+    def read(out):
+        out[0] = getattr(settings, name, -1)
+
+    out = np.zeros(1, np.int32)
+    for change, expected in (lambda: setattr(settings, name, 2), 2), (lambda: delattr(settings, name), -1):
+        for _ in range(3):
+            read.over(1)(out)
+        change()
+        read.over(1)(out)
+        assert out[0] == expected
 
 
 def test_a_repeated_launch_notices_a_change_in_host_arrays():

@@ -170,9 +170,28 @@ def test_autograd_learns_of_a_write(torch, place):
     assert out.tolist() == [2] * 4
 
 
+def test_a_repeated_launch_notices_a_pytorch_tensor_change_in_place(torch, place):
+    x, out = torch.arange(4.0, device=place), torch.zeros(4, device=place)
+    other = torch.arange(10.0, 18.0, device=place)[:4]
+    for change in lambda: x.set_(other), lambda: x.as_strided_((4,), (2,)):
+        for _ in range(3):
+            double.over(4)(x, out)
+        change()
+        version = out._version
+        double.over(4)(x, out)
+        assert torch.equal(out, 2 * x) and out._version == version + 1
+    with pytest.raises(ruda.LaunchError, match="contract"):
+        double.over(4)(x.resize_(3), out)
+    with torch.inference_mode():
+        double.over(4)(other, out := torch.zeros(4, device=place))
+    assert out.tolist() == [20, 22, 24, 26]
+
+
 def test_pytorch_tensors_that_are_not_plain_memory(torch, place):
     z = torch.ones(4, dtype=torch.complex64, device=place)
     for x in z.conj(), z.conj().imag, torch.ones(4, device="meta"), torch.ones(4).to_sparse():
+        for _ in range(3):
+            double.over(4)(z if x.is_complex() else z.imag, z.clone())
         with pytest.raises(ruda.LaunchError, match="`x`"):
             double.over(4)(x, z.clone())
     with pytest.raises(ruda.AliasError):

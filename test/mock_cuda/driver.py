@@ -75,7 +75,7 @@ class Driver:
             put(result, 0)
             return SUCCESS
         needs_context = not name.startswith((b"cuInit", b"cuDriver", b"cuDevice", b"cuPointer", b"cuGraphExec"))
-        needs_context &= not name.startswith(b"cuCtx") or name == b"cuCtxSynchronize"
+        needs_context &= not name.startswith((b"cuCtx", b"cuGetProc")) or name == b"cuCtxSynchronize"
 
         def call(*arguments):
             try:
@@ -113,6 +113,11 @@ class Driver:
 
     def cuInit(self, flags):
         pass
+
+    def cuGetProcAddress(self, name, result, version, flags, status):
+        assert small(version) <= self.version and not flags
+        put(status, 0, c_int)
+        return self.find(ctypes.string_at(name), result)
 
     def cuDriverGetVersion(self, version):
         put(version, self.version, c_int)

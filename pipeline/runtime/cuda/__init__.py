@@ -75,7 +75,7 @@ class Cuda(Gpu):
         encoders = {entry: tensor_maps.encoder(self.context.call, entry) for entry in artifact.parameters.maps}
         early = artifact.code.early and self.driver_version >= _EARLY_FROM
         loaded = CudaKernel(self.context, self._streams, self._records, artifact, early)
-        return Program(loaded.run, self._records, self.processors, encoders)
+        return Program(loaded.run, self._records, self.processors, encoders, inline=loaded.inline)
 
 
 def open_device(index: int) -> Device:

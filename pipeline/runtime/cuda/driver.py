@@ -1,5 +1,6 @@
 """Starts NVIDIA's driver through cuda-python, and turns its results into errors."""
 
+import ctypes
 import os
 from functools import cache
 from typing import Any
@@ -60,6 +61,18 @@ def checked(result: tuple[Any, ...], doing: str) -> Any:
             f"CUDA could not {doing}: {name}", remedy=_REMEDIES.get(name, "Check the GPU with nvidia-smi.")
         )
     return result[1] if len(result) > 1 else None
+
+
+def bare(name: str, since: int, may_wait: bool) -> Any:
+    """A function as that version of CUDA has it, which takes C values and gives a status as an int.
+
+    cuda-python converts each argument and result anew, and so takes twice as long to call it. One that never waits
+    keeps the GIL.
+    """
+    address = checked(api().cuGetProcAddress(name.encode(), since, 0), f"find {name}")
+    if not address:
+        raise DeviceError(f"the NVIDIA driver has no {name}", remedy="Update the driver.")
+    return (ctypes.CFUNCTYPE if may_wait else ctypes.PYFUNCTYPE)(ctypes.c_int)(int(address))
 
 
 def version() -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+from collections.abc import Callable
 from typing import Any
 
 from ...core.artifact import Artifact
@@ -11,7 +12,7 @@ from ..gpu.kernels import Loaded
 from ..gpu.records import Records
 from ..gpu.streams import Streams
 from .context import CudaContext
-from .driver import checked
+from .driver import bare, checked
 
 _STATIC_SHARED_BYTES = 48 << 10
 """A kernel must ask for any more."""
@@ -33,24 +34,31 @@ class CudaKernel(Loaded):
             doing = f"give a block {code.memory_bytes:,} bytes of shared memory"
             attribute = api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             context.call(doing, api.cuFuncSetAttribute, self._function, attribute, code.memory_bytes)
-        self._launch_kernel = api.cuLaunchKernelEx
+        self._launch_kernel, self._status = bare("cuLaunchKernelEx", 11060, may_wait=True), api.CUresult
 
         offsets = [entry.offset for entry in parameters.bindings] + [entry.offset for entry in parameters.scalars]
         offsets += [entry.offset for entry in parameters.maps]
         start = ctypes.addressof(self._struct)
         self._pointers = (ctypes.c_void_p * (len(offsets) + 1))(*(start + offset for offset in offsets))
-        self._pointers_address = ctypes.addressof(self._pointers)
 
         self._config, self._block = api.CUlaunchConfig(), (*artifact.block, code.memory_bytes)
         self._config_bytes = (ctypes.c_char * _GRID_AND_STREAM.size).from_address(self._config.getPtr())
         self._grid: tuple[int, ...] = ()
         self._stream = 0
         """What the configuration holds."""
+        self._packed: tuple[Any, ...] | None = None
+        """What the parameters hold, which packing may leave half written."""
         if early:
             attribute = api.CUlaunchAttribute()
             attribute.id = api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
             attribute.value.programmaticStreamSerializationAllowed = 1
             self._config.attrs, self._config.numAttrs = [attribute], 1
+        addresses = self._config.getPtr(), int(self._function), ctypes.addressof(self._pointers), None
+        self._arguments = tuple(map(ctypes.c_void_p.from_param, addresses))
+
+    def _in_context_source(self, bind: Callable[[object], str]) -> str:
+        ask, found = bare("cuCtxGetCurrent", 4000, may_wait=False), ctypes.c_void_p()
+        return f"not {bind(ask)}({bind(ctypes.byref(found))}) and {bind(found)}.value == {self._context.identity}"
 
     def _queue(self, grid: tuple[int, ...], values: tuple[Any, ...], stream: int) -> None:
         if grid != self._grid or stream != self._stream:
@@ -59,6 +67,9 @@ class CudaKernel(Loaded):
                 raise LaunchError(f"CUDA cannot launch {x * y * z:,} blocks", remedy="Give each thread more to do.")
             _GRID_AND_STREAM.pack_into(self._config_bytes, 0, x, y, z, *self._block, stream)
             self._grid, self._stream = grid, stream
-        self._pack(self._struct, 0, *values)
-        if (result := self._launch_kernel(self._config, self._function, self._pointers_address, 0))[0]:
-            checked(result, "launch the kernel")
+        if values is not self._packed:
+            self._packed = None
+            self._pack(self._struct, 0, *values)
+            self._packed = values
+        if status := self._launch_kernel(*self._arguments):
+            checked((self._status(status),), "launch the kernel")

@@ -2,7 +2,7 @@
 
 import ctypes
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...core.artifact import Artifact
@@ -17,7 +17,7 @@ class Loaded(ABC):
     """Its module is never unloaded, since another library's graph may use it after its kernel is gone."""
 
     def __init__(self, context: Context, streams: Streams, records: Records, artifact: Artifact) -> None:
-        self._context, self._streams, self._waited_for = context, streams, records.waited_for
+        self._context, self._streams, self._records = context, streams, records
         self._current_context, parameters = context.calls.current, artifact.parameters
         self._pack, self._struct = packer(parameters).pack_into, (ctypes.c_uint64 * (parameters.size // 8 + 1))()
 
@@ -29,7 +29,7 @@ class Loaded(ABC):
         self, grid: tuple[int, ...], values: tuple[Any, ...], views: Sequence[View], written: Sequence[int], waits: bool
     ) -> None:
         if waits:
-            with self._waited_for():
+            with self._records.waited_for():
                 return self.run(grid, values, views, written, False)
         streams, context = self._streams, self._context
         # Most launches have nothing to wait for and the right context, and `submit` takes as long as they do.
@@ -42,3 +42,19 @@ class Loaded(ABC):
                 else:
                     return self._queue(grid, values, stream)
         return streams.submit(views, written, lambda stream: self._queue(grid, values, stream))
+
+    def inline(self, bind: Callable[[object], str], are_on: str, then: Sequence[str]) -> list[str]:
+        """The quick way through `run`, as `Program.inline` wants it."""
+        streams = self._streams
+        return [
+            f"if not ({bind(self._context)}.is_forked or {bind(streams.held)} or {bind(self._records)}.record[0]):",
+            f"    stream = {bind(streams.current)}.get()",
+            f"    with {bind(streams.lock)}:",
+            f"        if {are_on} and {self._in_context_source(bind)}:",
+            f"            {bind(self._queue)}(blocks, parameters, stream)",
+            *(f"            {line}" for line in then),
+        ]
+
+    def _in_context_source(self, bind: Callable[[object], str]) -> str:
+        """A test that the thread has the GPU's context. It runs with the streams' lock."""
+        return f"int({bind(self._current_context)}()[1]) == {self._context.identity}"

@@ -47,6 +47,9 @@ class OwnView(View):
     def is_on(self, stream: int) -> bool:
         return self.owner.only == stream  # type: ignore[no-any-return]
 
+    def is_on_source(self, name: str, bind: Callable[[object], str]) -> str:
+        return f"({name}.owner.only == stream if type({name}) is {bind(OwnView)} else {name}.is_on(stream))"
+
 
 class Streams:
     def __init__(self, context: Context, current: ContextVar[int]) -> None:
