@@ -10,7 +10,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--assemble",
         action="store_true",
-        help="also compile each kernel that runs on cpu to PTX and CUDA C++, and assemble those with ptxas and NVRTC",
+        help="also compile each kernel that runs on cpu to PTX and CUDA C++, and assemble those with ptxas and NVRTC;"
+        " and have mlir-opt verify a sample",
     )
     parser.addoption(
         "--no-verify", action="store_true", help="skip verifying the IR, which halves a tile's compile time"

@@ -56,6 +56,7 @@ PASSES |= {
     "hoist-to-host": "legalize.host.HoistToHost",
     "lower-reports": "legalize.reports.LowerReports",
     "declare-launch": "legalize.declare.DeclareLaunch",
+    "count-from-lowest": "legalize.lowest.CountFromLowest",
     "linearize": "legalize.linearize.Linearize",
     "narrow-integers": "narrow.NarrowIntegers",
     "lower-for": "legalize.loops.LowerFor",
@@ -151,12 +152,22 @@ _CPU = (
     *_FINISH,
 )
 
+_MLIR = (
+    *_VARIANT,
+    "share-tiles",
+    *_SCHEDULE,
+    "count-from-lowest",
+    *_FLATTEN,
+    *("lower-for", "expand-warps", "expand-atomics", "coarsen", "flatten-grid"),
+    *_FINISH,
+)
+
 OUTSIDE = (
     *_VARIANT,
     "share-tiles",
     *_SCHEDULE,
     *_FLATTEN,
-    *("lower-for", "coarsen", "flatten-grid", "split-vectors", "expand-warps", "expand-atomics"),
+    *("check-support", "lower-for", "coarsen", "flatten-grid", "split-vectors", "expand-warps", "expand-atomics"),
     *_FINISH,
 )
 """To the scalar code that a plug-in's back end is promised."""
@@ -168,6 +179,7 @@ ROUTES |= {
     "cuda": Route("clike.cuda.BACKEND", _NVIDIA, ("ask-alignment",)),
     "spirv": Route("spirv.backend.BACKEND", _SHADER, ("ask-alignment",)),
     "wgsl": Route("clike.wgsl.BACKEND", (*_SHADER, "pin-floats", "simplify"), ("ask-alignment",)),
+    "mlir": Route("mlir.backend.BACKEND", _MLIR, ("ask-alignment",)),
     # The interpreter is the judge of the other passes, so it relies on as few as it can.
     "sim": Route("interpreter.backend.BACKEND", ("assume", "declare-launch")),
 }

@@ -62,7 +62,7 @@ class Emulator(HostDevice):
             addresses = {binding.name: next(values) for binding in given.bindings}
             numbers = [_number(next(values), scalar.dtype) for scalar in given.scalars]
             try:
-                emulate(program, grid, _tensors(addresses, views), numbers, list(values))
+                emulate(program, grid, tensors_of(addresses, views), numbers, list(values))
             finally:
                 failure = self._collect()
             if failure:
@@ -92,7 +92,7 @@ def _number(value, dtype):
     )
 
 
-def _tensors(addresses, views):
+def tensors_of(addresses, views):
     """The address and layout of each buffer. The bindings are in the order of the views, less those that repeat."""
     left, found = list({(v.address, v.layout.dtype, v.layout.shape, v.layout.steps): v for v in views}.values()), []
     for name, address in addresses.items():

@@ -1,6 +1,6 @@
 """Runs every test here on each device, by making it the default one. `-k cpu` or `-k cuda-ptx` picks one.
 
-The tests in `test_tile*.py` also run on emulated GPUs.
+The tests in `test_tile*.py` also run on emulated GPUs, and a sample of them all through upstream MLIR's tools.
 """
 
 import functools
@@ -12,6 +12,7 @@ import emulator
 import khronos
 import pytest
 import toolkit
+import upstream
 
 import ruda
 from ruda.backends.nvidia.architectures import ARCHITECTURES
@@ -25,6 +26,7 @@ DEVICES = {
     "sim": {"RUDA_DEVICE": "sim"},
     "cuda-nvrtc": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "nvrtc"},
     "cuda-ptx": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "ptx", "RUDA_PTX_VERSION": PTX_VERSION},
+    "mlir": {"RUDA_DEVICE": "upstream"},
     "vulkan": {"RUDA_DEVICE": "vulkan"},
     "wgpu": {"RUDA_DEVICE": "wgpu"},
 }
@@ -35,6 +37,11 @@ DEVICES |= EMULATED
 PORTABLE = ("vulkan", "wgpu")
 COMPILERS = ("ptx", "cuda")
 OTHER_ARCHS = ("sm_75", "sm_80", "sm_100a", "sm_120")
+
+MLIR_RUNS_ONE_IN, MLIR_VERIFIES_ONE_IN = 1 if os.environ.get("RUDA_EVERY_TEST") else 20, 4
+"""Each launch there starts a process."""
+NOT_THROUGH_MLIR = ("48_kib", "printed_at_exit", "notebook", "jax", "test_sim_", "test_autotune", "test_ordering")
+"""They need more shared memory, a device that another process can open, or many launches, or else name their device."""
 
 SOURCES = {}
 """What each `Proved` came from, by its id. A later test may lower another variant of it."""
@@ -53,6 +60,9 @@ def pytest_collection_modifyitems(items):
         if chosen in PLAIN and is_emulated(item) and not os.environ.get("RUDA_EVERY_TEST"):
             # Real devices run these schedules too, but only the emulator finds their races.
             return zlib.crc32(item.name.encode()) % (4 if "product" in item.path.stem else 8) == 0
+        if chosen == "mlir":
+            is_barred = any(word in item.nodeid for word in NOT_THROUGH_MLIR)
+            return not is_barred and zlib.crc32(item.name.encode()) % MLIR_RUNS_ONE_IN == 0
         return chosen not in EMULATED or is_emulated(item)
 
     items[:] = filter(is_wanted, items)
@@ -125,6 +135,7 @@ def assembled_for(proved, test):
 def assemble_alongside(monkeypatch, request):
     """Repeat each compile for the GPU at once, while the kernel's globals are as they were. Gives what goes wrong."""
     toolkit.require()
+    upstream.require()
     prove, lower, faults, folder = compiler.prove, compiler.lower, [], request.getfixturevalue("tmp_path")
 
     def remembering_prove(function, specialization, target, stages=None):
@@ -151,7 +162,18 @@ def assemble_alongside(monkeypatch, request):
                     error.add_note(f"When compiling it for {arch} through the {name} target.")
                     # Raised later, so that a test which expects an error cannot take this one for it.
                     faults.append(error)
+            if zlib.crc32(request.node.name.encode()) % MLIR_VERIFIES_ONE_IN == 0:
+                export(function, specialization, broken)
         return artifact
+
+    def export(function, specialization, broken):
+        mlir = compiler.make_target("mlir")
+        try:
+            upstream.opt(lower(prove(function, specialization, mlir), mlir, broken).code.text)
+        except Exception as error:
+            # That target has only the 48 KiB that every GPU has.
+            if not (isinstance(error, ruda.UnsupportedError) and "shared memory" in str(error)):
+                faults.append(error)
 
     monkeypatch.setattr(compiler, "prove", remembering_prove)
     monkeypatch.setattr(compiler, "lower", assembling_lower)

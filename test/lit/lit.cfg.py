@@ -12,6 +12,7 @@ config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = str(Path(__file__).parents[2] / "build" / "lit")
 config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 config.environment["RUDA_VERIFY"] = "1"
+config.environment["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
 
 # `%SCHEDULE(sm_80, prefetch)` is the option that takes a tile program through the GPU's passes, as far as that one.
 SCHEDULE = ["ask-alignment@", "assume", "choose-warps@", "slice-products@", "stage-products@", "assign-layouts"]

@@ -8,18 +8,17 @@ from ...backends.symbols import entry_name
 from ...core import dtypes
 from ...core.artifact import Code
 from ...core.dtypes import BOOL, U32, U64
-from ...core.errors import ConfigError, UnsupportedError
+from ...core.errors import ConfigError
 from ...core.scalars.primitives import PRIMITIVES
 from ...core.targets import Spelling, Target
 from ...dialects import kir
 from ...dialects.kir.threads import SHUFFLES
-from ...dialects.locations import frames_of
 from ...passes.base import walk
 from .supervision import blaming, fault
 
 _REQUIRED = PRIMITIVES | {(f"atomic.{kind}", dtype, dtype) for kind in ("load", "store", "cas") for dtype in dtypes.ALL}
 
-_WARPS = {(f"warp.{kind}", U32, U32) for kind in SHUFFLES} | {("warp.match", word, U64) for word in (U32, U64)}
+_WARPS = {(f"warp.{kind}", U32, U32) for kind in SHUFFLES}
 _WARPS |= {("warp.ballot", BOOL, U64), ("warp.any", BOOL, BOOL), ("warp.all", BOOL, BOOL)}
 
 
@@ -38,7 +37,7 @@ def backend_of(
         if arch not in (None, *archs) or version is not None:
             problem = f"the {name} target has no {f'architecture {arch!r}' if version is None else 'versions'}"
             raise ConfigError(problem, remedy=f"Give at most an arch, one of: {', '.join(archs)}.")
-        return Target(name, arch or archs[0], native=spelt, **limits)
+        return Target(name, arch or archs[0], native=spelt, has_warps=has_warps, tiles_use_warps=has_warps, **limits)
 
     def code(kernel: kir.KernelOp, target: Target) -> Code:
         # The launcher reads the parameters from the kernel afterwards, so the emitter gets a copy.
@@ -46,9 +45,6 @@ def backend_of(
         for op in list(walk(copy)):
             if isinstance(op, kir.SiteOp | kir.RequireOp):
                 kir.replace(op)
-            elif isinstance(op, kir.WarpOp) and not has_warps:
-                remedy = "Go through shared memory, or use another device."
-                raise UnsupportedError(f"the {name} target has no warp operations", frames_of(op), remedy)
         with blaming(culprit):
             made = emit(copy, target)
         if not (isinstance(made, str | bytes) and made):

@@ -1,0 +1,1 @@
+"""Export in upstream MLIR's dialects."""
