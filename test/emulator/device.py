@@ -25,11 +25,11 @@ ARCHITECTURES = {75: "sm_75", 80: "sm_80", 86: "sm_86", 89: "sm_89", 90: "sm_90a
 _SMALL = tuple(Matrix(dtype, 8, 8, 8) for dtype in (dtypes.F16, dtypes.I8, dtypes.U8))
 _LARGE = Matrix(dtypes.F16, 16, 16, 16), Matrix(dtypes.BF16, 16, 8, 16), Matrix(dtypes.I8, 16, 16, 32)
 PLAIN = {
-    0: {"max_shared_bytes": 16 << 10, "max_threads": 256},
+    0: {"max_shared_bytes": 16 << 10, "max_threads": 256, "tiles_use_warps": False},
     8: {"max_shared_bytes": 32 << 10, "warp_size": 8, "matrices": _SMALL},
     32: {"max_shared_bytes": 48 << 10, "matrices": _LARGE},
 }
-"""Devices with none of NVIDIA's own instructions, by the lanes that their shuffles reach."""
+"""Devices with none of NVIDIA's own instructions, by the lanes that their tiles' shuffles reach."""
 PROCESSORS = 4
 """Two pairs, and few enough that persistent blocks take several programs."""
 _BUFFERS = {CLAIM: (dtypes.U32, 1), FAILURE: (dtypes.U64, FAILURE_WORDS), LOG: (dtypes.U64, LOG_WORDS)}
@@ -110,8 +110,7 @@ def install():
 
     def plain(arch, version):
         lanes, like = int(arch.removeprefix("plain")), real("ptx").target("sm_75", version)
-        native = frozenset(one for one in like.native if lanes or not one[0].startswith("warp."))
-        return dataclasses.replace(like, arch=arch, native=native, **PLAIN[lanes])
+        return dataclasses.replace(like, arch=arch, **PLAIN[lanes])
 
     def target(arch, version):
         made = real("ptx").target(arch, version) if arch.startswith("sm_") else plain(arch, version)

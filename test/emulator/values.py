@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ruda.backends.base import spelling_of
 from ruda.backends.interpreter import warps
 from ruda.backends.interpreter.steps import function_of
 from ruda.core.dtypes import F32
@@ -132,7 +131,6 @@ def _repack(program, op):
 
 def _warp(program, op):
     kind, dtype, size = op.kind, kir.dtype_of(op.operands[0]), program.target.warp_size
-    require(spelling_of(op) in program.target.native, "the target has no such warp operation")
     require(size == 32 or kind == "shuffle_xor", "narrower warps are emulated only as far as tiles use them")
     result, (given, *distance) = program.slot(op.result), program.slots(op.operands)
 

@@ -127,11 +127,8 @@ class Crew:
 
 def shuffled_bits(target: Target) -> int:
     """Threads whose numbers differ only in so many low bits can read each other's registers."""
-    return (
-        target.warp_size.bit_length() - 1
-        if target.tiles_use_warps and ("warp.shuffle_xor", U32, U32) in target.native
-        else 0
-    )
+    has_shuffles = target.tiles_use_warps and ("warp.shuffle_xor", U32, U32) in target.native
+    return target.warp_size.bit_length() - 1 if has_shuffles else 0
 
 
 def longest_run(threads: Table, registers: Table, real: Flags, most: int) -> int:

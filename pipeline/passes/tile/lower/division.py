@@ -6,12 +6,15 @@ from xdsl.ir import SSAValue
 
 from ....core.dtypes import F32, U32
 from ....core.scalars import Term
+from ....core.targets import Target
 from ....dialects import kir, tile
 from ....dialects.kir import Builder
 from ..digits import layout_of
 
 
-def has_few_divisors(op: kir.ScalarOp) -> bool:
+def has_few_divisors(op: kir.ScalarOp, target: Target) -> bool:
+    if ("fma", F32, F32) not in target.native:
+        return False
     if op.row.name != "div" or kir.dtype_of(op.result) is not F32 or not kir.is_tile(op.result):
         return False
     is_long = layout_of(kir.tiling_of(op.result)).count >= 8

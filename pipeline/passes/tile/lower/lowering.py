@@ -103,7 +103,7 @@ class _Lowerer:
                 return []
             case tile.StepOp():
                 return self.step(op, operands)
-            case kir.ScalarOp() if has_few_divisors(op) and not self.crew.kernel.launch.fast_math:
+            case kir.ScalarOp() if has_few_divisors(op, self.crew.target) and not self.crew.kernel.launch.fast_math:
                 return [divide_by_few(b, *map(b.term, operands))]
             case kir.ScalarOp() | kir.ConstOp() | kir.PackOp() | kir.ConditionOp():
                 pass

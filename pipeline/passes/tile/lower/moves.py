@@ -102,23 +102,36 @@ def exchange(crew: Crew, fragments: Sequence[SSAValue], sources: Sequence[Side],
     room = min(crew.room(stored) // ALIGNMENT * ALIGNMENT, end)
     array = crew.array(stored, crew.scratch.start, room * stored.size)
 
-    def places(side: Side, start: int, owner: SSAValue | None) -> tuple[SSAValue, SSAValue | None, Mode, int]:
+    def places(side: Side, start: int, owner: SSAValue | None) -> tuple[Table, SSAValue, SSAValue | None, Mode] | None:
+        """The registers that some thread moves in this round, with their indexes, mask and mode."""
         registers = side.registers - start
         run = longest_run(side.threads, registers, is_real(side.tiling), ALIGNMENT // stored.size)
-        index = crew.spread(crew.offset(layout_of(side.tiling).threads, side.strides), registers[::run])
-        in_round = b.scalar("within", index, room) if room < end else None
-        return index, crew.both(crew.real(side.tiling, run), in_round, owner), Mode(align=run * stored.size), run
+        numbers = side.threads[:, None] + registers[::run]
+        inside = (numbers >= 0) & (numbers < room) | (room == end)
+        if not len(runs := np.flatnonzero(inside.any(axis=0))):
+            return None
+        index = crew.spread(crew.offset(layout_of(side.tiling).threads, side.strides), registers[::run][runs])
+        in_round = None if inside[:, runs].all() else b.scalar("within", index, room)
+        real = crew.real(side.tiling, run)
+        mask = crew.both(real and b.pick([real], runs), in_round, owner)
+        return (runs[:, None] * run + np.arange(run)).ravel(), index, mask, Mode(align=run * stored.size)
 
     count = layout_of(target.tiling).count
-    result: SSAValue | None = None
+    result, is_known = b.const(0, stored, count), np.zeros(count, bool)
     for start in range(0, end, room):
         b.barrier()
         for fragment, side in zip(fragments, sources, strict=True):
-            index, mask, mode, _ = places(side, start, crew.owns(layout_of(side.tiling)))
-            b.store(array, [index], b.cast(fragment, stored), mask, mode)
+            if found := places(side, start, crew.owns(layout_of(side.tiling))):
+                moved, index, mask, mode = found
+                b.store(array, [index], b.cast(b.pick([fragment], moved), stored), mask, mode)
         b.barrier()
-        index, mask, mode, run = places(target, start, None)
-        part = b.access(kir.LoadOp, array, [index], (), mask, mode, count).results[0]
-        result = b.scalar("select", b.pick([mask], np.arange(count) // run), part, result) if result and mask else part
-    assert result is not None
+        if found := places(target, start, None):
+            moved, index, mask, mode = found
+            part = b.access(kir.LoadOp, array, [index], (), mask, mode, len(moved)).results[0]
+            if mask and is_known[moved].any():
+                spread = np.arange(len(moved)) * (kir.lanes_of(mask) or 1) // len(moved)
+                part = b.scalar("select", b.pick([mask], spread), part, b.pick([result], moved))
+            lanes = np.arange(count)
+            lanes[moved], is_known[moved] = count + np.arange(len(moved)), True
+            result = part if len(moved) == count else b.pick([result, part], lanes)
     return b.cast(result, dtype)
