@@ -109,7 +109,9 @@ def _emit(module: ModuleOp, spec: ArgSpec) -> str:
     codes = [table.backend(target.name).emit(kernel, target) for kernel in kir.kernels(module)]
     if spec.name == "llvm" and not all("llvm" in code.stages for code in codes):
         raise ConfigError(f"the {target.name} target does not go through LLVM")
-    return "".join(code.stages["llvm"] if spec.name == "llvm" else code.text for code in codes)
+    if spec.name == "llvm":
+        return "".join(code.stages["llvm"] for code in codes)
+    return "".join(code.text or (code.binary or b"").hex() for code in codes)
 
 
 def _process(text: str, file: str, passes: Sequence[ModulePass], arguments: argparse.Namespace) -> None:

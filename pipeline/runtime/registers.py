@@ -94,7 +94,9 @@ def _may_declare(folder: str) -> bool:
 
 def _plugin(entry: "EntryPoint") -> Plugin:
     assert entry.dist is not None
-    return Plugin(entry.name, entry.dist.name, entry.dist.version, f"{entry.module}:{entry.attr or ''}".rstrip(":"))
+    # Not `entry.module`, which would raise here, with no word of the distribution, if the value is malformed.
+    path = re.sub(r"\s|\[.*", "", entry.value)
+    return Plugin(entry.name, str(entry.dist.name), str(entry.dist.version), path)
 
 
 @cache

@@ -348,6 +348,13 @@ def test_what_a_back_end_lacks_is_an_error_at_the_users_line():
         count.over(4).compile(np.zeros(4, np.int32), target="mute")
 
 
+def test_ruda_opt_prints_binary_code(tmp_path, capsys):
+    ext.register_backend("mine", lambda kernel, target: ext.details(kernel)["entry"].encode())
+    (tmp_path / "k.mlir").write_text(KERNEL)
+    assert opt.main([str(tmp_path / "k.mlir"), "-t", "mine"]) == 0
+    assert bytes.fromhex(capsys.readouterr().out) == b"ruda_k"
+
+
 # Devices, with the example's back end
 
 
@@ -466,7 +473,10 @@ def test_a_device_is_told_what_to_free_and_cannot_be_replaced_in_use(client):
         ruda.ComputeClient("remote:1")
 
 
-def test_a_device_with_half_of_the_methods_for_memory_is_refused():
+def test_a_device_needs_a_plugins_back_end_and_all_or_none_of_the_methods_for_memory():
+    ext.register_device("idle", Idle)
+    with pytest.raises(ruda.DeviceError, match="runs the target 'cpu', which no plug-in has registered"):
+        ruda.ComputeClient("idle")
     ext.register_device("half", type("Half", (Idle,), {"allocate": lambda self, size: 16}))
     with pytest.raises(ruda.DeviceError, match="half has no `free`"):
         ruda.ComputeClient("half")

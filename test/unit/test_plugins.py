@@ -123,6 +123,7 @@ def test_a_pass_with_no_file_keeps_kernels_off_the_disk(site):
 @pytest.mark.parametrize(
     ("entry", "text", "message"),
     [
+        ("not/a.module", "", "ModuleNotFoundError"),
         ("absent:register", "", "ModuleNotFoundError: No module named 'absent'"),
         ("scaler:register", "register = 3", "TypeError: 'int' object is not callable"),
         ("scaler", LAZY.replace("simplify", "nothing"), "there is no pass called 'nothing'"),

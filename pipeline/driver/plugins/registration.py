@@ -9,9 +9,10 @@ from functools import cache
 from typing import Any, TypeVar
 
 from ...core import atomics, dtypes
-from ...core.errors import ConfigError
+from ...core.errors import ConfigError, DeviceError
 from ...core.targets import Spelling
 from ...runtime import devices, outside, registers
+from ...runtime.device import Device
 from .. import kernel, table
 from ..callers import PACKAGE
 from ..variants import target_named
@@ -205,10 +206,19 @@ def _is_device(found: object) -> bool:
     return inspect.isclass(found) and issubclass(found, outside.Device) and not inspect.isabstract(found)
 
 
+def _open(source: Source, index: int) -> Device:
+    device = outside.open_device(source.name, source.fetch(), index)
+    # Ruda's own targets ask more of a launch, such as dynamic shared memory, than `Device.load` is told.
+    if not table.ROUTES.has(target := device.target()[0]) or target not in table.ROUTES.owners:
+        problem = f"the device {device.name} runs the target {target!r}, which no plug-in has registered"
+        raise DeviceError(problem, remedy="Set its `target` to a name given to register_backend.")
+    return device
+
+
 def add_device(name: str, given: object) -> None:
     source = Source(
         given, "a subclass of ruda.ext.Device that defines `load`", _is_device, "" if name is None else name
     )
     if (old := SOURCES.get(("device", str(name)))) and old.given != given and devices.is_open(name):
         raise ConfigError(f"the device {name} is in use, and cannot be replaced", remedy="Give yours another name.")
-    _add(devices.KINDS, source, lambda index: outside.open_device(name, source.fetch(), index))
+    _add(devices.KINDS, source, lambda index: _open(source, index))
