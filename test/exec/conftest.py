@@ -10,6 +10,7 @@ import zlib
 
 import emulator
 import khronos
+import portable
 import pytest
 import toolkit
 import upstream
@@ -34,7 +35,6 @@ EMULATED = {f"emulated-{emulator.ARCHITECTURES[sm]}": {"RUDA_DEVICE": f"emulator
 PLAIN = {f"emulated-plain{lanes}": {"RUDA_DEVICE": f"emulator:{lanes}"} for lanes in emulator.PLAIN}
 EMULATED |= PLAIN
 DEVICES |= EMULATED
-PORTABLE = ("vulkan", "wgpu")
 COMPILERS = ("ptx", "cuda")
 OTHER_ARCHS = ("sm_75", "sm_80", "sm_100a", "sm_120")
 
@@ -68,6 +68,16 @@ def pytest_collection_modifyitems(items):
     items[:] = filter(is_wanted, items)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except ruda.UnsupportedError as error:
+        if "device" in item.fixturenames:
+            portable.skip_if_lacking(error)
+        raise
+
+
 @functools.cache
 def why_absent(name):
     try:
@@ -83,7 +93,7 @@ def device(request, monkeypatch):
     for variable, value in DEVICES[request.param].items():
         monkeypatch.setenv(variable, value)
     if reason := why_absent(os.environ["RUDA_DEVICE"]):
-        (pytest.fail if os.environ.get("CI") and request.param.startswith(PORTABLE) else pytest.skip)(reason)
+        (pytest.fail if os.environ.get("CI") and request.param.startswith(portable.KINDS) else pytest.skip)(reason)
     if is_emulated(request.node):
         monkeypatch.setattr(placement, "choose_device", choose_device_as_a_gpu_does)
     assembling = request.param == "cpu" and request.config.getoption("--assemble")

@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import portable
 import pytest
 
 import ruda
@@ -104,9 +105,10 @@ def test_capabilities_say_what_compiles():
 
     client = ruda.ComputeClient()
     can = client.capabilities
-    assert ruda.f4e2m1 in can.dtypes and np.dtype("f2") in can.dtypes and can.forward_progress
+    assert ruda.f4e2m1 in can.dtypes and np.dtype("f2") in can.dtypes
+    assert (can.forward_progress and "acquire" in can.atomic_orders) or portable.is_portable()
     assert ruda.c64 in can.operations["numpy.exp"] and ruda.c64 not in can.operations["math.erf"]
-    assert ruda.u8 in can.atomics["or_"] and ruda.f32 not in can.atomics["or_"] and "acquire" in can.atomic_orders
+    assert ruda.u8 in can.atomics["or_"] and ruda.f32 not in can.atomics["or_"]
     count[1, can.max_threads](client.zeros(1, ruda.u8))
     with pytest.raises(ruda.CompileError):
         count[1, 1](client.zeros(1, ruda.f32))

@@ -1,6 +1,7 @@
 """Atomic accesses, on every dtype and in every memory space, with many threads on few elements."""
 
 import numpy as np
+import portable
 import pytest
 
 import ruda
@@ -76,6 +77,7 @@ def test_float_extremes_order_negatives_and_keep_nan(name):
 
 
 def test_a_float_add_keeps_subnormals():
+    portable.need_ieee()
     least = np.finfo(np.float32).smallest_subnormal
     x = np.tile(np.array([least, 0, -(2.0**-126), 1, 2.0**-101, -0.0, -least], np.float32), 16)
     cells = np.array([[0, 5 * least, 2.0**-122 + 2.0**-140, least, least, -3 * least, 2.0**-126]], np.float32)

@@ -313,11 +313,11 @@ def range_from_the_leader(x):
 
 
 def stride_from_a_lane(x):
-    return stride_by(ruda.warp.shuffle(x[ruda.warp.lane + 19], 31))
+    return stride_by(ruda.warp.shuffle(x[ruda.warp.lane + 51 - ruda.warp.size], ruda.warp.size - 1))
 
 
 def steer_a_shuffle(x):
-    mine, n = x[ruda.warp.lane + 19], 0
+    mine, n = x[ruda.warp.lane + 51 - ruda.warp.size], 0
     while x[n] == 0 and n != 9:
         n += 1
     for _ in range(n + ruda.warp.sum(mine)):
@@ -338,6 +338,19 @@ def test_a_loop_that_runs_off_the_end_stops(loop):
 
     with pytest.raises(ruda.BoundsError):
         run[2, 64](np.zeros(50, np.int64), np.zeros(128, np.int64))
+
+
+def test_no_load_is_made_for_the_round_that_ends_a_loop():
+    @ruda.kernel
+    def leap(x, step, out):
+        j, total = 0, 0
+        while 0 <= j < len(x):
+            total += x[j]
+            j += step
+        out[ruda.ABSOLUTE_POS] = total
+
+    leap[1, 64](np.full(10, 7), 1 << 40, out := np.zeros(64, np.int64))
+    assert (out == 7).all()
 
 
 def test_a_loop_that_can_be_left_runs_in_full_when_nothing_fails():

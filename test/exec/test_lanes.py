@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import portable
 import pytest
 
 import ruda
@@ -324,6 +325,8 @@ def test_atomics_from_some_lanes():
 
 
 def test_neighbouring_positions_take_turns_at_a_lock():
+    portable.need(portable.can().forward_progress, "forward progress")
+
     @ruda.kernel
     def count(lock, total):
         while ruda.atomic.cas(lock, 0, 0, 1, order="acquire") != 0:
@@ -428,17 +431,20 @@ def test_scan_with_barriers_in_nested_loops():
 
 @pytest.mark.parametrize("dim", [(96,), (32, 3), (8, 12), (3, 32), (1, 48, 2)])
 def test_warps_follow_the_thread_number(dim):
+    size = portable.warp_size()
+    portable.need(96 % size == 0, "warps that divide 96")
+
     @ruda.kernel
     def second_warp_scans(x, out):
         value = x[ruda.ABSOLUTE_POS]
-        if thread_number() // 32 == 1:
+        if thread_number() // size == 1:
             value = ruda.warp.cumsum(value)
         for _ in range(ruda.warp.max(value) % 3):
-            value = ruda.warp.shuffle_xor(value, 5)
+            value = ruda.warp.shuffle_xor(value, 3)
         out[ruda.ABSOLUTE_POS] = value
 
-    x, out = integers((2, 3, 32)), np.zeros(192, np.int32)
+    x, out = integers((2, 96 // size, size)), np.zeros(192, np.int32)
     second_warp_scans[2, dim](x.ravel(), out)
     x[:, 1] = x[:, 1].cumsum(axis=1)
-    expected = np.where(x.max(axis=2, keepdims=True) % 3 == 1, x[..., np.arange(32) ^ 5], x)
+    expected = np.where(x.max(axis=2, keepdims=True) % 3 == 1, x[..., np.arange(size) ^ 3], x)
     np.testing.assert_array_equal(out, expected.ravel())

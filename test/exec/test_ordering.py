@@ -77,7 +77,7 @@ def test_random_work_on_random_streams_is_as_if_serial(device, seed):
 
 def test_independent_streams_overlap(device):
     if not device.startswith("cuda"):
-        pytest.skip("a launch on the host has ended when it returns")
+        pytest.skip("only CUDA runs two streams at once")
 
     @ruda.kernel
     def watch(flag, patience, seen):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import portable
 import pytest
 
 import ruda
@@ -43,9 +44,14 @@ def place(device, torch):
 
 
 @pytest.fixture
+def exports(device):
+    portable.need(not portable.is_portable(), "memory that other libraries can use")
+
+
+@pytest.fixture
 def gpu(device):
     if not device.startswith("cuda"):
-        pytest.skip("only a GPU has streams")
+        pytest.skip("only CUDA shares streams with other libraries")
 
 
 class OnlyDLPack:
@@ -127,15 +133,19 @@ def test_anything_with_dlpack(client):
     x, out = ramp(6)[::-2], ramp(3)
     double.over(3)(OnlyDLPack(x), OnlyDLPack(out))
     assert out.tolist() == [10, 6, 2]
-    tensor = client.array(ramp(6))
-    double.over(3)(OnlyDLPack(tensor[::2]), OnlyDLPack(tensor[1::2]))
-    assert tensor.numpy().tolist() == [0, 0, 2, 4, 4, 8]
     out.flags.writeable = False
     with pytest.raises(ruda.LaunchError, match="read-only"):
         double.over(3)(x, OnlyDLPack(out))
+    tensor = client.array(ramp(6))
+    if portable.is_portable():
+        with pytest.raises(BufferError):
+            tensor.__dlpack__()
+    else:
+        double.over(3)(OnlyDLPack(tensor[::2]), OnlyDLPack(tensor[1::2]))
+        assert tensor.numpy().tolist() == [0, 0, 2, 4, 4, 8]
 
 
-def test_dlpack_says_that_each_f4e2m1_fills_a_byte(client):
+def test_dlpack_says_that_each_f4e2m1_fills_a_byte(client, exports):
     x, out = client.array(np.array([0.5, -3, 6], ruda.f4e2m1)), client.zeros(3, ruda.f32)
     double.over(3)(OnlyDLPack(x), out)
     assert out.numpy().tolist() == [1, -6, 6]
@@ -198,7 +208,7 @@ def test_pytorch_tensors_that_are_not_plain_memory(torch, place):
         double.over(4)(z, z.clone()[:1].expand(4))
 
 
-def test_pytorch_shares_a_tensors_memory(torch, place, client):
+def test_pytorch_shares_a_tensors_memory(torch, place, client, exports):
     tensor = client.array(ramp(2, 3), ruda.bf16)
     shared = torch.from_dlpack(tensor.T)
     assert shared.dtype == torch.bfloat16 and shared.device.type == place

@@ -13,7 +13,7 @@ DEFAULT_ARCH = "vulkan+i8+i16+i64+f16+f64+layout+ieee"
 
 FLAGS = (
     *("i8", "i16", "i64", "f16", "bf16", "f64", "layout", "ieee", "subnormal16", "subnormal32", "subnormal64"),
-    *("atomic_f32", "atomic_f64", "reconverge", "long_grid", "fma"),
+    *("atomic_f32", "atomic_f64", "reconverge", "long_grid", "fma", "idle_loads"),
 )
 _NEEDED = ("i8", "i16", "i64", "layout")
 LIMITS = {"warp": 32, "threads": 1024, "shared": 32 << 10, "push": 128}

@@ -83,6 +83,18 @@ class Memory:
                 value = resize(code, U32, dtype.unsigned, value)
             self.scalars[op.result] = value
 
+    def vary_addresses(self, kernel: kir.KernelOp, thread: Id) -> None:
+        """When a loop's last thread has left, lavapipe still makes that round's loads, if their addresses are uniform.
+
+        So those get a zero that it cannot see through: the top bit of an address, which on a CPU is clear.
+        """
+        code, loops = self.code, (op for op in kernel.walk() if isinstance(op, kir.WhileOp))
+        loaded = {op.base for loop in loops for op in loop.body.ops if isinstance(op, kir.AccessOp) and op.results}
+        for tensor in filter(loaded.__contains__, kernel.body.args):
+            top = code.let("ShiftRightLogical", U64, self.bases[tensor], code.word(63))
+            zero = code.let("BitwiseAnd", U64, top, resize(code, U32, U64, thread))
+            self.bases[tensor] = code.let("IAdd", U64, self.bases[tensor], zero)
+
     def _member(self, storage: str, type_: Id, whole: Id, number: int, *indices: Id) -> Id:
         return self.code.let("AccessChain", self.code.pointer(storage, type_), whole, self.code.word(number), *indices)
 

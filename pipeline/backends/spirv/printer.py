@@ -50,6 +50,8 @@ class SpirvPrinter(LanePrinter[Id]):
         code, features, has_warps = self.code, self.target.features, any(map(self.needs_warps, self.kernel.walk()))
         code.require("Shader", "VulkanMemoryModel", "PhysicalStorageBufferAddresses")
         self._thread = self._thread_number(has_warps)
+        if "idle_loads" in features:
+            self.memory.vary_addresses(self.kernel, self._thread)
         self.values |= {value: [scalar] for value, scalar in self.memory.scalars.items()}
         self.body(self.kernel.body)
         code.finish()

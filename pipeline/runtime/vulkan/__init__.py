@@ -19,7 +19,7 @@ class Vulkan(Device):
 
     def __init__(self, index: int) -> None:
         super().__init__()
-        self.adapter = adapter = adapters.numbered(index)
+        self.index, adapter = index, adapters.numbered(index)
         self.name, self.model, self.memory_bytes = f"vulkan:{index}", adapter.model, adapter.memory_bytes
         self.arch, self.processors = adapter.arch(), adapter.processors
         self._context = context = Context(self.name, adapter)
@@ -77,6 +77,12 @@ class Vulkan(Device):
     def sync(self) -> None:
         if not self._context.is_forked:
             self._records.sync()
+
+    def dlpack_device(self) -> tuple[int, int]:
+        return 7, self.index
+
+    def share_with(self, view: View, stream: int | None) -> None:
+        raise BufferError(f"no other library can use the memory of {self.name}: copy it with .numpy()")
 
 
 def open_device(index: int) -> Device:

@@ -14,7 +14,7 @@ COMPUTE_STAGE = 0x20
 _COMPUTE_QUEUE, _SUBGROUP_SCOPE = 0x2, 3
 _WARP_OPERATIONS = 0x3F
 """Basic, vote, arithmetic, ballot, shuffle and relative shuffle."""
-_INDEPENDENT = 1
+_INDEPENDENT, _LAVAPIPE = 1, 13
 
 _KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "other", 4: "software"}
 """Best first."""
@@ -157,6 +157,7 @@ class Adapter:
         # Nothing that a device reports says whether its `fma` rounds once. NVIDIA's does.
         flags += ["fma"] * (self.vendor == 0x10DE)
         flags += ["long_grid"] * (limits.maxComputeWorkGroupCount[0] >= (1 << 31) - 1)
+        flags += ["idle_loads"] * (self.facts["driverID"] == _LAVAPIPE)
         flags += f"warp{self.warp_size}", f"threads{threads}", f"shared{limits.maxComputeSharedMemorySize}"
         matrices = sorted({name for name in self._matrices() if name.split("_")[1].replace("u", "i") in flags})
         return "+".join(["vulkan", *flags, f"push{self.push_bytes}", *matrices])

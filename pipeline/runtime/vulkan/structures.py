@@ -79,7 +79,7 @@ _DEFINITIONS: tuple[tuple[str, int | None, str], ...] = (
         "apiVersion 1 vendorID 1 deviceType deviceName:S 4 limits:PhysicalDeviceLimits 5",
     ),
     ("PhysicalDeviceProperties2", 1000059001, "properties:PhysicalDeviceProperties"),
-    ("PhysicalDeviceDriverProperties", 1000196000, "1 driverName:S driverInfo:S 1"),
+    ("PhysicalDeviceDriverProperties", 1000196000, "driverID driverName:S driverInfo:S 1"),
     ("PhysicalDeviceSubgroupProperties", 1000094000, "subgroupSize supportedStages supportedOperations 1"),
     (
         "PhysicalDeviceSubgroupSizeControlProperties",
