@@ -1,12 +1,34 @@
 """What a test may ask of the default device. WebGPU and Vulkan adapters have less than the others."""
 
+import copy
 import re
+from functools import partial
 
 import pytest
 
 import ruda
+from ruda.runtime import devices
 
 KINDS = ("vulkan", "wgpu")
+
+WITHOUT = {
+    "words": "workgroupMemoryExplicitLayout shaderInt8 shaderInt16 shaderInt64 shaderFloat16 shaderFloat64 "
+    "storageBuffer8BitAccess storageBuffer16BitAccess shaderBufferInt64Atomics shaderSharedInt64Atomics "
+    "workgroupMemoryExplicitLayout8BitAccess workgroupMemoryExplicitLayout16BitAccess shaderMaximalReconvergence",
+    "halves": "shaderInt8 shaderFloat16 shaderBufferInt64Atomics shaderBufferFloat32AtomicAdd",
+}
+"""The features with which each `vulkan_NAME` device is not opened, so that it stands for a lesser adapter."""
+
+
+def _open_lesser(name, index):
+    from ruda.runtime import vulkan
+
+    adapter = copy.copy(vulkan.adapters.numbered(index))
+    adapter.facts = adapter.facts | dict.fromkeys(WITHOUT[name].split(), 0)
+    return vulkan.Vulkan(index, adapter)
+
+
+devices.KINDS |= {f"vulkan_{name}": partial(_open_lesser, name) for name in WITHOUT}
 
 
 def can():
@@ -25,6 +47,11 @@ def need(holds, what):
 
 def is_ieee():
     return can().ieee_floats
+
+
+def keeps_nan():
+    """And infinities, and the sign of zero."""
+    return is_ieee() or "ieee" in devices.default().target()[1].split("+")
 
 
 def need_ieee():

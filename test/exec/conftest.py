@@ -31,10 +31,11 @@ DEVICES = {
     "vulkan": {"RUDA_DEVICE": "vulkan"},
     "wgpu": {"RUDA_DEVICE": "wgpu"},
 }
+LESSER = {f"vulkan-{name}": {"RUDA_DEVICE": f"vulkan_{name}"} for name in portable.WITHOUT}
 EMULATED = {f"emulated-{emulator.ARCHITECTURES[sm]}": {"RUDA_DEVICE": f"emulator:{sm}"} for sm in (75, 80, 90)}
 PLAIN = {f"emulated-plain{lanes}": {"RUDA_DEVICE": f"emulator:{lanes}"} for lanes in emulator.PLAIN}
 EMULATED |= PLAIN
-DEVICES |= EMULATED
+DEVICES |= LESSER | EMULATED
 COMPILERS = ("ptx", "cuda")
 OTHER_ARCHS = ("sm_75", "sm_80", "sm_100a", "sm_120")
 
@@ -63,6 +64,8 @@ def pytest_collection_modifyitems(items):
         if chosen == "mlir":
             is_barred = any(word in item.nodeid for word in NOT_THROUGH_MLIR)
             return not is_barred and zlib.crc32(item.name.encode()) % MLIR_RUNS_ONE_IN == 0
+        if chosen in LESSER and not os.environ.get("RUDA_EVERY_TEST"):
+            return zlib.crc32(item.name.encode()) % 16 == 0
         return chosen not in EMULATED or is_emulated(item)
 
     items[:] = filter(is_wanted, items)

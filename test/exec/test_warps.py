@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from portable import is_ieee, warp_size
+from portable import keeps_nan, warp_size
 
 import ruda
 
@@ -127,7 +127,7 @@ def test_integer_reductions_wrap(name):
 @pytest.mark.parametrize("name", ["f16", "bf16", "f32", "f64"])
 def test_floats_are_summed_in_one_order_on_every_device(name):
     x, lane = sample(name), np.arange(warp_size())
-    if is_ieee():
+    if keeps_nan():
         x[40] = np.nan
     total = running = wide = x.astype(np.float64 if name == "f64" else np.float32)
     out = np.zeros((4, len(x)), wide.dtype)

@@ -4,18 +4,22 @@ import re
 from collections.abc import Iterable
 
 from ...core import dtypes
-from ...core.dtypes import F16, F32, F64
+from ...core.dtypes import BOOL, F16, F32, F64, U8, U16, U64, DType
 from ...core.errors import ConfigError
+from ...core.scalars.primitives import PRIMITIVES
 from ...core.targets import Matrix, Spelling, Target
 
 BASE = "vulkan"
-DEFAULT_ARCH = "vulkan+i8+i16+i64+f16+f64+layout+ieee"
+DEFAULT_ARCH = "vulkan+layout+i8+i16+i64+atomic64+f16+f64+ieee"
 
-FLAGS = (
-    *("i8", "i16", "i64", "f16", "bf16", "f64", "layout", "ieee", "subnormal16", "subnormal32", "subnormal64"),
-    *("atomic_f32", "atomic_f64", "reconverge", "long_grid", "fma", "idle_loads"),
-)
-_NEEDED = ("i8", "i16", "i64", "layout")
+FLAGS = {
+    **dict.fromkeys(("layout", "ieee", "fma", "subnormal16", "subnormal32", "subnormal64"), ""),
+    **dict.fromkeys(("reconverge", "long_grid", "idle_loads"), ""),
+    **dict.fromkeys(("i8", "i16", "i64", "atomic_f32"), "layout"),
+    **{"f16": "i16", "bf16": "i16", "f64": "i64", "atomic64": "i64", "atomic_f64": "atomic64"},
+}
+"""Each with the one that it needs, if any."""
+_TYPES = {U8: "i8", U16: "i16", U64: "i64", F64: "f64"}
 LIMITS = {"warp": 32, "threads": 1024, "shared": 32 << 10, "push": 128}
 """What each is, unless a feature such as "warp8" says otherwise."""
 
@@ -37,14 +41,17 @@ def push_bytes(target: Target) -> int:
     return _limits(target.arch.split("+"))["push"]
 
 
-def _is_spelled(spelling: Spelling, features: frozenset[str]) -> bool:
-    name, *dtypes = spelling
-    if name in ("select", "bitcast") or name.startswith("atomic."):
-        return True
+def _is_spelled(spelling: Spelling, features: frozenset[str], lacks: frozenset[DType]) -> bool:
+    name, *types = spelling
     # Vulkan's own quotients and roots in f32 are a few ulp off, and its `fma` may round twice.
-    if (name in ("div", "sqrt") and dtypes[0] is F32) or (name == "fma" and "fma" not in features):
+    if (name in ("div", "sqrt") and types[0] is F32) or (name == "fma" and "fma" not in features):
         return False
-    return all(dtype.name in features for dtype in dtypes if dtype in (F16, F64))
+    if any(dtype is not BOOL and dtype.unsigned in lacks for dtype in types):
+        # Those that `split-values` rewrites.
+        return spelling in PRIMITIVES or name == "warp.ballot"
+    if name.startswith("atomic."):
+        return types[0].bits < 64 or "atomic64" in features
+    return name != "cast" or F16 not in types or "f16" in features
 
 
 def make_target(arch: str, spellings: Iterable[Spelling]) -> Target:
@@ -58,12 +65,16 @@ def make_target(arch: str, spellings: Iterable[Spelling]) -> Target:
             f"and {', '.join(LIMITS)} with a number.",
         )
     features, limits = frozenset(named), _limits(named)
-    if limits["warp"] not in (4, 8, 16, 32, 64):
-        raise ConfigError(f"a warp cannot have {limits['warp']} threads", remedy="Give a power of two from 4 to 64.")
-    if missing := [name for name in _NEEDED if name not in features]:
-        raise ConfigError(f"the spirv target needs the feature {missing[0]}", remedy=f"Start from {DEFAULT_ARCH!r}.")
-    native = {spelling for spelling in spellings if _is_spelled(spelling, features)}
-    native |= {("atomic.add", d, d) for d in (F32, F64) if f"atomic_{d}" in features and ("add", d, d) in native}
+    if limits["warp"] not in (4, 8, 16, 32, *[64] * ("i64" in features)):
+        problem = f"a warp cannot have {limits['warp']} threads"
+        raise ConfigError(problem, remedy="Give a power of two from 4 to 32, or with the feature i64 to 64.")
+    for name in named:
+        needs = ["i8", "i16", "i64", name.split("_")[1].replace("u", "i")] if _MATRIX.fullmatch(name) else []
+        if missing := [other for other in (FLAGS.get(name), *needs) if other and other not in features]:
+            raise ConfigError(f"the feature {name} needs {missing[0]}", remedy=f"Add +{missing[0]} to the arch.")
+    lacks = frozenset(dtype for dtype, name in _TYPES.items() if name not in features)
+    native = {spelling for spelling in spellings if _is_spelled(spelling, features, lacks)}
+    native |= {("atomic.add", dtype, dtype) for dtype in (F32, F64) if f"atomic_{dtype}" in features}
     return Target(
         "spirv",
         arch,
@@ -72,6 +83,9 @@ def make_target(arch: str, spellings: Iterable[Spelling]) -> Target:
         max_blocks=0 if "long_grid" in features else 65535,
         max_shared_bytes=limits["shared"] & -16,
         atomic_add_flushes="subnormal32" in features,
+        lacks=lacks,
+        overlays="layout" in features,
+        wide_atomics="atomic64" in features,
         is_ieee=False,
         features=features,
         matrices=_matrices(named),

@@ -62,13 +62,13 @@ def _whole(memory: Memory, op: kir.AtomicOp, kind: str, pointer: Id, word: DType
 
 
 def _in_word(memory: Memory, op: kir.AtomicOp, at: Place, operands: Ids) -> Ids:
-    code, kind, dtype, address = memory.code, op.mode.atomic, op.memory.dtype.unsigned, memory.address(at)
+    code, kind, dtype = memory.code, op.mode.atomic, op.memory.dtype.unsigned
     if op.memory.space == "shared":
-        low, index = address, code.let("ShiftRightLogical", U32, address, code.word(2))
-        pointer = memory.shared_pointer(code.type(U32), 4, index)
+        low = memory.shared_index(at, 1)
+        pointer = memory.shared_pointer(code.type(U32), 4, code.let("ShiftRightLogical", U32, low, code.word(2)))
     else:
-        low, start = resize(code, U64, U32, address), code.let("BitwiseAnd", U64, address, code.constant(-4, U64))
-        pointer = memory.global_pointer(code.type(U32), start)
+        low = memory.addresses.low(address := memory.address(at))
+        pointer = memory.global_pointer(code.type(U32), memory.addresses.of_word(address))
     shift = code.let("ShiftLeftLogical", U32, code.let("BitwiseAnd", U32, low, code.word(3)), code.word(3))
     (found,) = _whole(memory, op, "load", pointer, U32, ())
 

@@ -12,8 +12,8 @@ StayIf = Callable[[Id], None]
 
 
 class Function(Module):
-    def __init__(self, name: str, has_f64: bool) -> None:
-        super().__init__(has_f64)
+    def __init__(self, name: str) -> None:
+        super().__init__()
         self.frame: Frame | None = None
         """Where what follows comes from."""
         self.code = self.sections["function"]

@@ -65,12 +65,11 @@ def _float_text(bits: int, dtype: DType) -> str:
 class Module:
     """An integer type has no sign, since instructions have. Other floats than f32 and f64 are held as their bits."""
 
-    def __init__(self, has_f64: bool) -> None:
+    def __init__(self) -> None:
         self.sections: dict[str, list[Instruction]] = {name: [] for name in (*_SECTIONS, "function")}
         self.variables: list[Id] = []
         """Those outside the function."""
         self.capabilities: set[str] = set()
-        self._floats = (F32, F64) if has_f64 else (F32,)
         self._known: dict[Hashable, Id] = {}
         self._once: set[Instruction] = set()
         self._count = 0
@@ -108,7 +107,7 @@ class Module:
     # Types
 
     def carrier(self, dtype: DType) -> DType:
-        return dtype if dtype is BOOL or dtype in self._floats else dtype.unsigned
+        return dtype if dtype in (BOOL, F32, F64) else dtype.unsigned
 
     def type(self, dtype: DType, count: int = 1) -> Id:
         """That in which so many values of a dtype are held."""

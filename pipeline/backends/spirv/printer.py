@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from xdsl.dialects.builtin import LocationAttr
@@ -32,8 +31,8 @@ _SMALL = 1 << 20
 class SpirvPrinter(LanePrinter[Id]):
     def __init__(self, kernel: kir.KernelOp, target: Target) -> None:
         super().__init__(kernel, target)
-        _check_limits(kernel, target)
-        self.code = Function(entry_name(kernel), "f64" in target.features)
+        _check_parameters(kernel)
+        self.code = Function(entry_name(kernel))
         self._location: LocationAttr | None = None
         self.locate(kernel)
         self.memory = Memory(self.code, kernel, target)
@@ -47,7 +46,7 @@ class SpirvPrinter(LanePrinter[Id]):
         self._fences = set(self._barriers_after_effects(kernel.body))
 
     def module(self) -> Function:
-        code, features, has_warps = self.code, self.target.features, any(map(self.needs_warps, self.kernel.walk()))
+        code, features, has_warps = self.code, self.target.features, any(map(_needs_warps, self.kernel.walk()))
         code.require("Shader", "VulkanMemoryModel", "PhysicalStorageBufferAddresses")
         self._thread = self._thread_number(has_warps)
         if "idle_loads" in features:
@@ -69,9 +68,6 @@ class SpirvPrinter(LanePrinter[Id]):
                 code.require(name)
                 mode(name, bits)
         return code
-
-    def needs_warps(self, op: Operation) -> bool:
-        return isinstance(op, kir.WarpOp | coop.MatrixOp)
 
     def _thread_number(self, has_warps: bool) -> Id:
         """Vulkan does not say which invocations share a subgroup, so threads are numbered by those that do."""
@@ -129,6 +125,8 @@ class SpirvPrinter(LanePrinter[Id]):
             case kir.AllocOp():
                 self.memory.allocate(op, self.kernel.name_of(op.result))
                 return [[]]
+            case kir.StartOp():
+                return [[self.memory.starts[op.operands[0]]]]
             case kir.BarrierOp():
                 spaces = atomics.SHARED_MEMORY | atomics.GLOBAL_MEMORY * (op in self._fences)
                 code.do("ControlBarrier", *map(code.word, (WORKGROUP, WORKGROUP, atomics.ORDERS["acq_rel"] | spaces)))
@@ -256,12 +254,9 @@ class SpirvPrinter(LanePrinter[Id]):
 
     def plain(self, op: kir.AccessOp, piece: Piece, dtype: DType, count: int, values: Ids) -> Ids:
         at = self.place(op, piece)
-        if op.memory.space in ("global", "shared"):
-            if dtype.bits >= 32 or count * dtype.bits < 32:
-                return self.memory.move(at, dtype, count, values)
-            return self.split(self.memory.move(at, U32, count * dtype.bits // 32, self.merged(values, dtype)), dtype)
-        each = (replace(at, skip=at.skip + lane) for lane in range(count))
-        return [got for n, one in enumerate(each) for got in self.memory.move(one, dtype, 1, values[n : n + 1])]
+        if dtype.bits >= 32 or count * dtype.bits < 32 or op.memory.space not in ("global", "shared"):
+            return self.memory.move(at, dtype, count, values)
+        return self.split(self.memory.move(at, U32, count * dtype.bits // 32, self.merged(values, dtype)), dtype)
 
     def access(self, op: kir.AccessOp) -> Ids:
         """Narrow lanes move as words, and are cut from those only after a mask's branch."""
@@ -286,10 +281,11 @@ class SpirvPrinter(LanePrinter[Id]):
         return self.split(words, dtype)
 
 
-def _check_limits(kernel: kir.KernelOp, target: Target) -> None:
+def _needs_warps(op: Operation) -> bool:
+    return isinstance(op, kir.WarpOp | coop.MatrixOp)
+
+
+def _check_parameters(kernel: kir.KernelOp) -> None:
     if (size := kir.parameters(kernel).size) > _PARAMETER_BYTES:
         problem = f"the kernel's parameters take {size} bytes, and Vulkan passes at most {_PARAMETER_BYTES}"
         raise UnsupportedError(problem, frames_of(kernel), "Pass the numbers in a tensor.")
-    if kernel.launch.threads > target.max_threads:
-        problem = f"a block of {kernel.launch.threads} threads is more than the {target.max_threads} of this adapter"
-        raise UnsupportedError(problem, frames_of(kernel), "Launch more blocks of fewer threads.")

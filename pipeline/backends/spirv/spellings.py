@@ -96,7 +96,7 @@ def _to_integer(code: Function, _: DType, to: DType, a: Id) -> Id:
 
 def _equality(name: str, code: Function, source: DType, _: DType, a: Id, b: Id) -> Id:
     """Drivers take a value for equal to itself, so that test for NaN goes by the bits."""
-    if a is not b or (source is F64 and "Int64" not in code.capabilities):
+    if a is not b:
         return code.let("FOrdEqual" if name == "eq" else "FUnordNotEqual", BOOL, a, b)
     word = source.unsigned
     magnitude = code.let("BitwiseAnd", word, reinterpret(code, source, word, a), code.constant(source.signed.max, word))

@@ -1,7 +1,7 @@
 """Warp operations, as those of a full subgroup."""
 
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import partial
 
 from ...core.dtypes import BOOL, I32, U32, U64, DType
 from ...core.targets import Spelling
@@ -43,26 +43,12 @@ def _vote(op: str, code: Function, size: int, value: Id) -> Id:
     return _group(code, "Vote", op, BOOL, value)
 
 
-def _ballot(code: Function, size: int, value: Id) -> Id:
+def _ballot(to: DType, code: Function, size: int, value: Id) -> Id:
     words = _group(code, "Ballot", "Ballot", code.type(U32, 4), value)
     parts = [code.let("CompositeExtract", U32, words, place) for place in range(1 + (size > 32))]
     if len(parts) == 1:
-        return resize(code, U32, U64, parts[0])
+        return resize(code, U32, to, parts[0])
     return code.let("Bitcast", U64, code.let("CompositeConstruct", code.type(U32, 2), *parts))
-
-
-def _match(dtype: DType, code: Function, size: int, value: Id) -> Id:
-    """Only NVIDIA has an instruction for it, so each lane looks at every other."""
-    words = [value]
-    if dtype is U64:
-        pair = code.let("Bitcast", code.type(U32, 2), value)
-        words = [code.let("CompositeExtract", U32, pair, place) for place in range(2)]
-    bits = []
-    for other in range(size):
-        tests = [code.let("IEqual", BOOL, word, _shuffle(code, size, word, code.word(other))) for word in words]
-        same = reduce(partial(code.let, "LogicalAnd", BOOL), tests)
-        bits.append(code.let("Select", U64, same, code.constant(1 << other, U64), code.constant(0, U64)))
-    return reduce(partial(code.let, "BitwiseOr", U64), bits)
 
 
 def _reduce(op: str, code: Function, size: int, value: Id) -> Id:
@@ -74,8 +60,7 @@ def _rows() -> Iterator[tuple[Spelling, Callable[..., Id]]]:
     yield ("warp.shuffle_xor", U32, U32), _exchange
     yield from (((f"warp.shuffle_{way.lower()}", U32, U32), partial(_slide, way)) for way in ("Up", "Down"))
     yield from (((f"warp.{op.lower()}", BOOL, BOOL), partial(_vote, op)) for op in ("Any", "All"))
-    yield ("warp.ballot", BOOL, U64), _ballot
-    yield from ((("warp.match", dtype, U64), partial(_match, dtype)) for dtype in (U32, U64))
+    yield from ((("warp.ballot", BOOL, to), partial(_ballot, to)) for to in (U32, U64))
     for dtype, sign in ((I32, "S"), (U32, "U")):
         for kind, op in {"sum": "IAdd", "min": f"{sign}Min", "max": f"{sign}Max"}.items():
             yield (f"warp.{kind}", dtype, dtype), partial(_reduce, op)

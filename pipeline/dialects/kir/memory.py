@@ -75,7 +75,7 @@ class AllocOp(IRDLOperation):
 
 @irdl_op_definition
 class StartOp(OperandsOp):
-    """`kir.start %x : i32`: where tensors are bindings, how many bytes of its own come before its first element."""
+    """`kir.start %x : i32`: how many bytes of a tensor's binding, or else of its first word, come before it."""
 
     name = "kir.start"
 

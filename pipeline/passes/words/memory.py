@@ -2,7 +2,7 @@
 
 Needs buffers, with its atomics expanded. Leaves no array of a dtype in `Target.lacks`, and no atomic that the target
 does not spell. Where arrays cannot overlap, the arena becomes one array. Where tensors are bindings, each offset counts
-from its binding's start.
+from its binding's start, and elsewhere a narrow tensor's counts from the start of its first word.
 
     load x[i] : ui8    ->   cast (load words[i >> 2] >> 8 * (i & 3)) : ui8
     store x[i], %v     ->   atomic and words[i >> 2], ~mask;  atomic or words[i >> 2], %v << 8 * (i & 3)
@@ -40,12 +40,12 @@ class PackWords(TargetPass):
             memory = kir.memory_of(array)
             accesses = [use.operation for use in array.uses if isinstance(use.operation, kir.AccessOp)]
             word = U32 if array in placed else _word_for(memory, accesses, target)
-            first = None
+            first, may_start_late = None, target.binds_tensors or word.size > memory.dtype.size
             if array in placed:
                 first = top.const(placed[array] // memory.dtype.size, I32)
-            elif accesses and memory.space == "global" and target.binds_tensors and kernel.name_of(array)[0] != "$":
+            elif accesses and memory.space == "global" and may_start_late and kernel.name_of(array)[0] != "$":
                 first = top.scalar("shr", top.value(kir.StartOp, [array], kir.value_type(I32)), _log(memory.dtype.size))
-            if target.binds_tensors or array in placed or U64 in target.lacks:
+            if target.binds_tensors or first or U64 in target.lacks:
                 for op in accesses:
                     _rebase(op, first)
             if array in placed or word is not memory.dtype:

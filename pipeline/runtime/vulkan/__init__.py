@@ -17,9 +17,9 @@ from .transfers import Transfers
 class Vulkan(Device):
     forward_progress = False
 
-    def __init__(self, index: int) -> None:
+    def __init__(self, index: int, adapter: adapters.Adapter) -> None:
         super().__init__()
-        self.index, adapter = index, adapters.numbered(index)
+        self.index = index
         self.name, self.model, self.memory_bytes = f"vulkan:{index}", adapter.model, adapter.memory_bytes
         self.arch, self.processors = adapter.arch(), adapter.processors
         self._context = context = Context(self.name, adapter)
@@ -86,4 +86,4 @@ class Vulkan(Device):
 
 
 def open_device(index: int) -> Device:
-    return Vulkan(index)
+    return Vulkan(index, adapters.numbered(index))

@@ -37,19 +37,21 @@ _FEATURES = {
 
 _NEEDED = "timelineSemaphore bufferDeviceAddress vulkanMemoryModel subgroupSizeControl computeFullSubgroups"
 _FLAGS = {
-    "i8": "shaderInt8 storageBuffer8BitAccess workgroupMemoryExplicitLayout8BitAccess",
-    "i16": "shaderInt16 storageBuffer16BitAccess workgroupMemoryExplicitLayout16BitAccess",
-    "i64": "shaderInt64 shaderBufferInt64Atomics shaderSharedInt64Atomics",
-    "f16": "shaderFloat16 shaderSignedZeroInfNanPreserveFloat16 shaderRoundingModeRTEFloat16",
-    "bf16": "shaderBFloat16Type shaderBFloat16CooperativeMatrix",
-    "f64": "shaderFloat64 shaderSignedZeroInfNanPreserveFloat64 shaderRoundingModeRTEFloat64",
     "layout": "workgroupMemoryExplicitLayout",
+    "i8": "layout shaderInt8 storageBuffer8BitAccess workgroupMemoryExplicitLayout8BitAccess",
+    "i16": "layout shaderInt16 storageBuffer16BitAccess workgroupMemoryExplicitLayout16BitAccess",
+    "i64": "layout shaderInt64",
+    "atomic64": "i64 shaderBufferInt64Atomics shaderSharedInt64Atomics",
+    "f16": "i16 shaderFloat16 shaderSignedZeroInfNanPreserveFloat16 shaderRoundingModeRTEFloat16",
+    "bf16": "i16 shaderBFloat16Type shaderBFloat16CooperativeMatrix",
+    "f64": "i64 shaderFloat64 shaderSignedZeroInfNanPreserveFloat64 shaderRoundingModeRTEFloat64",
     "ieee": "shaderSignedZeroInfNanPreserveFloat32 shaderRoundingModeRTEFloat32",
     **{f"subnormal{bits}": f"shaderDenormPreserveFloat{bits} independent" for bits in (16, 32, 64)},
-    **{f"atomic_f{bits}": f"shaderBufferFloat{bits}AtomicAdd shaderSharedFloat{bits}AtomicAdd" for bits in (32, 64)},
+    "atomic_f32": "layout shaderBufferFloat32AtomicAdd shaderSharedFloat32AtomicAdd",
+    "atomic_f64": "f64 atomic64 shaderBufferFloat64AtomicAdd shaderSharedFloat64AtomicAdd",
     "reconverge": "shaderMaximalReconvergence",
 }
-"""What each feature of an architecture stands for."""
+"""What each feature of an architecture stands for: other such features, and Vulkan's own."""
 
 _MATRICES = {(0, 1): "f16_f32", (1000141000, 1): "bf16_f32", (3, 5): "i8_i32", (7, 9): "u8_u32"}
 """By the component types of the factors and of the sum."""
@@ -99,7 +101,7 @@ class Adapter:
         self.facts["independent"] = self.facts["denormBehaviorIndependence"] == _INDEPENDENT
 
     def _has(self, names: str) -> bool:
-        return all(map(self.facts.get, names.split()))
+        return all(self._has(_FLAGS[name]) if name in _FLAGS else self.facts.get(name) for name in names.split())
 
     def features(self) -> Any:
         """The chain that turns on those that Ruda knows, and so none that costs time, such as robust accesses."""
@@ -136,7 +138,9 @@ class Adapter:
 
     @property
     def largest_buffer(self) -> int:
-        return int(min(self.facts["maxMemoryAllocationSize"], self.facts["maxBufferSize"], self.memory_bytes))
+        # Where types are built from words, offsets have 32 bits.
+        most = self.memory_bytes if self._has("i8 i16 i64") else min(self.memory_bytes, 1 << 31)
+        return int(min(self.facts["maxMemoryAllocationSize"], self.facts["maxBufferSize"], most))
 
     def lack(self) -> str | None:
         """Why Ruda cannot use it."""
@@ -146,7 +150,7 @@ class Adapter:
             return "a compute queue"
         if self.facts["supportedOperations"] & _WARP_OPERATIONS != _WARP_OPERATIONS or not 4 <= self.warp_size <= 64:
             return "subgroups of 4 to 64 with votes, shuffles and arithmetic"
-        needed = " ".join([_NEEDED, *(_FLAGS[flag] for flag in ("i8", "i16", "i64", "layout"))])
+        needed = _NEEDED + " shaderInt64 workgroupMemoryExplicitLayout" * (self.warp_size > 32)
         return next((f"the feature {name}" for name in needed.split() if not self._has(name)), None)
 
     def arch(self) -> str:
@@ -163,7 +167,7 @@ class Adapter:
         return "+".join(["vulkan", *flags, f"push{self.push_bytes}", *matrices])
 
     def _matrices(self) -> Iterator[str]:
-        if self._has("cooperativeMatrix"):
+        if self._has("cooperativeMatrix i8 i16 i64"):
             function = loader.instance().GetPhysicalDeviceCooperativeMatrixPropertiesKHR
             for one in loader.listed(function, TYPES["CooperativeMatrixPropertiesKHR"], self.handle):
                 is_plain = (one.AType, one.CType) == (one.BType, one.ResultType) and not one.saturatingAccumulation
