@@ -7,8 +7,9 @@ import operator
 
 import conformance
 import numpy as np
+import portable
 import pytest
-from conformance import REAL_DTYPES, assert_conforms, assert_none, differences, operands
+from conformance import REAL_DTYPES, assert_none, differences, operands
 
 import ruda
 from ruda.core.dtypes import (
@@ -30,6 +31,7 @@ from ruda.core.dtypes import (
     Kind,
 )
 from ruda.core.scalars import ROWS
+from ruda.core.scalars.formats import FORMATS
 
 COUNT = 2000
 
@@ -64,6 +66,25 @@ def run(functions, arguments, result=None, kernel=exactly):
     out = np.zeros((len(functions), length), result or x.dtype)
     kernel.over(length)(tuple(functions), tuple(map(len, arguments)), x, out)
     return [got[: len(values[0])] for got, values in zip(out, arguments, strict=True)]
+
+
+def promised(dtype, *arrays):
+    """The places whose results the device promises: without IEEE floats, those far from the ends of the range."""
+    if portable.is_ieee():
+        return slice(None)
+    form = FORMATS[F64 if dtype is F64 else F32]
+    sizes = np.abs([array.astype(np.float64) for array in arrays])
+    return ((sizes == 0) | ((sizes > form.least_normal * 4 / form.epsilon) & (sizes < form.largest / 4))).all(axis=0)
+
+
+def assert_conforms(row, dtype, values, got):
+    if dtype.is_float and not portable.is_ieee():
+        expected = row.evaluate(values, [dtype] * row.arity, row.result or dtype)
+        places = promised(dtype, expected, *values)
+        # The sign of a zero is not promised either.
+        values, got = [value[places] for value in values], np.where(got == expected, expected, got)[places]
+        assert len(got) > 50
+    conformance.assert_conforms(row, dtype, values, got)
 
 
 def check(rows, dtype):
@@ -110,7 +131,8 @@ def test_casts(source):
     store_in_each.over(len(x))(x, outs)
     for to, got in zip(REAL_DTYPES, outs, strict=True):
         expected = x if to is source else ROWS["cast"].evaluate([x], [source], to)
-        assert_none(differences(got, expected), f"a cast to {to}", [x], got)
+        places = promised(F32, x, expected) if source.is_float else slice(None)
+        assert_none(differences(got, expected)[places], f"a cast to {to}", [x[places]], got[places])
 
 
 def with_constant(function, constant):

@@ -32,12 +32,10 @@ def _is_ordinary(x: Term) -> Term:
 
 
 def _div(ops: Ops, a: Term, b: Term) -> Term:
-    # The reciprocal of a huge divisor would be flushed, and so would the remainder of a tiny dividend.
+    # The reciprocal of a huge divisor would be flushed, and so would the remainders of tiny operands.
     reach = 2.0 ** (FORMATS[a.dtype].bias - 60)
-    small = (abs(a) < 1 / reach) & (abs(b) < reach)
-    factor = ops.select(
-        abs(b) > reach, ops.where(abs(a) < 1.0, 1.0, 2.0**-32, a.dtype), ops.where(small, 2.0**56, 1.0, a.dtype)
-    )
+    raised = ops.where((abs(a) < 1 / reach) | (abs(b) < 1 / reach), 2.0**56, 1.0, a.dtype)
+    factor = ops.select(abs(b) > reach, 2.0**-32, raised)
     a, b = a * factor, b * factor
     near = ops.rcp_approx(b)
     inverse = ops.fma(ops.fma(-b, near, 1.0), near, near)

@@ -191,6 +191,8 @@ def _on_halves(b: Builder, name: str, operands: Sequence[Halves], signed: bool) 
             return [halves.less(x, y, signed)]
         case "le":
             return [~halves.less(y, x, signed)]
+        case "min" | "max":
+            return halves.select(halves.less(x, y, signed) ^ (name == "max"), x, y)
         case "shl":
             return halves.shift_left(x, y.low)
         case "shr":
