@@ -15,7 +15,7 @@ def height(x: float, y: float, time: float) -> float:
     return sum(waves) / len(STONES)
 
 
-@ruda.kernel
+@ruda.kernel(fast_math=True)
 def ripples(time: ruda.f32, picture: ruda.Tensor[ruda.u8, 3]) -> None:
     rows, columns, channels = picture.shape
     assert channels == 4

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from ..dtypes import Kind
 from .formats import FORMATS, INF, bits_of
 from .pairs import Pair
-from .table import ROWS, define
+from .table import ROWS, Row, define
 from .terms import Ops, Term
 
 
@@ -15,10 +16,20 @@ def _halves(x: Term) -> tuple[Term, Term]:
     return high, x - high
 
 
+def _product(a: Term, b: Term) -> tuple[Term, Term]:
+    """The rounded product, and its error."""
+    (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
+    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _near_fma(ops: Ops, a: Term, b: Term, c: Term) -> Term:
+    product, error = _product(a, b)
+    return ops.select(_is_ordinary(error), (c + product) + error, c + product)
+
+
 def _fma(ops: Ops, a: Term, b: Term, c: Term) -> Term:
     """Boldo and Melquiond's: the two errors are summed with rounding to odd, so the last sum rounds as if once."""
-    (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
-    error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+    product, error = _product(a, b)
     total = Pair.sum(c, product)
     rest = Pair.sum(total.low, error)
     bits, inexact = bits_of(rest.high), rest.low.ne(0.0)
@@ -38,10 +49,10 @@ def _div(ops: Ops, a: Term, b: Term) -> Term:
     factor = ops.select(abs(b) > reach, 2.0**-32, raised)
     a, b = a * factor, b * factor
     near = ops.rcp_approx(b)
-    inverse = ops.fma(ops.fma(-b, near, 1.0), near, near)
+    inverse = ops.mul_add(ops.mul_add(-b, near, 1.0), near, near)
     quotient = a * near
-    better = ops.fma(ops.fma(-b, quotient, a), inverse, quotient)
-    best = ops.fma(ops.fma(-b, better, a), inverse, better)
+    better = ops.mul_add(ops.mul_add(-b, quotient, a), inverse, quotient)
+    best = ops.mul_add(ops.fma(-b, better, a), inverse, better)
     return ops.select(_is_ordinary(best), best, quotient)
 
 
@@ -50,10 +61,12 @@ def _sqrt(ops: Ops, x: Term) -> Term:
     x = x * ops.where(tiny, 2.0**64, 1.0, x.dtype)
     inverse = ops.rsqrt_approx(x)
     root, half = x * inverse, 0.5 * inverse
-    error = ops.fma(-root, half, 0.5)
-    root, half = ops.fma(root, error, root), ops.fma(half, error, half)
-    best = ops.fma(ops.fma(-root, root, x), half, root) * ops.where(tiny, 2.0**-32, 1.0, x.dtype)
+    error = ops.mul_add(-root, half, 0.5)
+    root, half = ops.mul_add(root, error, root), ops.mul_add(half, error, half)
+    best = ops.mul_add(ops.fma(-root, root, x), half, root) * ops.where(tiny, 2.0**-32, 1.0, x.dtype)
     return ops.select(x < 0.0, float("nan"), ops.select(_is_ordinary(x), best, x))
 
 
+# Exact where the product nearly cancels the addend, which is all that other expansions need of an `fma`.
+define(Row("near_fma", 3, Kind.FLOAT, ROWS["fma"].reference, _near_fma, ulps=float("inf")))
 define(replace(ROWS["fma"], expand=_fma), replace(ROWS["div"], expand=_div), replace(ROWS["sqrt"], expand=_sqrt))

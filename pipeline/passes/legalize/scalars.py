@@ -83,6 +83,8 @@ class _Legalizer(BuilderOps):
         if name == "mul" and dtype.is_float:
             # With just the roundings that are written, an expansion gives the same bits on every device.
             name, operands = ("mul_unfused", operands) if self.exact else (name, self._one_scale(*operands))
+        elif name == "fma" and dtype.bits >= 32 and (name, dtype, dtype) not in self.target.native:
+            name = "near_fma" if self.exact else "mul_add"
         result = to or ROWS[name].result or dtype
         if (name, dtype, result) in self.target.native or all(self.known(term) is not None for term in operands):
             return super().apply(name, *operands, to=to)

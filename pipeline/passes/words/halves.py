@@ -1,5 +1,6 @@
 """The primitives on a 64-bit integer that is held as two ui32s."""
 
+from functools import partial, reduce
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -88,14 +89,17 @@ def divide(build: kir.Builder, a: Halves, b: Halves, signed: bool) -> tuple[Halv
         following = low << 1 | fits.cast(U32), high << 1 | low >> 31, *select(fits, sub(rest, b), rest)
         return [build.scalar("add", done, 1), *(term.raw for term in following)]
 
-    def long_division() -> tuple[Term, ...]:
-        return tuple(
-            map(build.term, build.while_([build.const(0, I32), a.low.raw, a.high.raw, zero.raw, zero.raw], step))
-        )
+    def long_division() -> kir.Values:
+        return build.while_([build.const(0, I32), a.low.raw, a.high.raw, zero.raw, zero.raw], step)
 
-    divisor = ops.select(b.low.eq(0), 1, b.low)
-    short = ops.quot(a.low, divisor)
-    parts = ops.patch((a.high | b.high).ne(0), (short, zero, a.low - short * divisor, zero), long_division)
+    def short_division() -> kir.Values:
+        divisor = ops.select(b.low.eq(0), 1, b.low)
+        return [ops.quot(a.low, divisor).raw, zero.raw, ops.rem(a.low, divisor).raw, zero.raw]
+
+    highs = (a.high | b.high).raw
+    each = [build.pick_one(highs, lane) for lane in range(kir.lanes_of(highs) or 0)] or [highs]
+    is_long = build.scalar("ne", reduce(partial(build.scalar, "or"), each), 0)
+    parts = list(map(build.term, build.if_(is_long, long_division, short_division)))
     return Halves(*parts[:2]), Halves(*parts[2:])
 
 
