@@ -22,6 +22,8 @@ SUITES = {
     "ptx": ("gpu", _PTX),
     "nvrtc-tiles": ("tiles", _NVRTC),
     "ptx-tiles": ("tiles", _PTX),
+    "wgpu": ("portable", {"RUDA_DEVICE": "wgpu"}),
+    "vulkan": ("portable", {"RUDA_DEVICE": "vulkan"}),
 }
 """A module with `hardware()` and `BENCHMARKS`, and the environment of the process that runs it."""
 
@@ -31,7 +33,7 @@ NOTHING_CHOSEN = 3
 def run_suite(suite: str, names: Sequence[str], results: Path, jobs: int, patience: float) -> None:
     module_name, environment = SUITES[suite]
     os.environ.update(environment)
-    apart = module_name == "tiles"
+    apart = module_name in ("tiles", "portable")
     try:
         module = importlib.import_module(f"bench.{module_name}")
         chosen = [entry for entry in module.BENCHMARKS if not names or any(name in entry.name for name in names)]
