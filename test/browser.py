@@ -26,7 +26,8 @@ _QUIET = "--disable-background-networking", "--disable-component-update", "--no-
 
 _LAUNCHES = """
 import { load, open, read } from "./ruda.js";
-const jobs = await (await fetch("jobs.json")).json(), device = await open(jobs.map((job) => job.signature)), results = [];
+const jobs = await (await fetch("jobs.json")).json(), results = [];
+const device = await open(jobs.map((job) => job.signature));
 for (const { code, signature, extents, given } of jobs) {
   const result = { printed: [], tensors: {} };
   console.log = (line) => result.printed.push(line);
@@ -41,7 +42,9 @@ for (const { code, signature, extents, given } of jobs) {
   } catch (error) {
     result.error = error.message;
   }
-  for (const [name, { buffer }] of tensors) result.tensors[name] = new Uint8Array(await read(device, buffer)).toBase64();
+  for (const [name, { buffer }] of tensors) {
+    result.tensors[name] = new Uint8Array(await read(device, buffer)).toBase64();
+  }
   results.push(result);
 }
 return results;
@@ -88,7 +91,7 @@ def run(folder, script):
 
 
 class Job:
-    """A launch on dense arrays and numbers. `over` or `blocks` is its form; with neither, `piece` cuts the last array."""
+    """A launch on dense arrays and numbers. Its form is `over`, `blocks`, or the `piece` of its last array."""
 
     def __init__(self, function, *arguments, over=None, blocks=None, piece=None, arch="web", **constants):
         kernel, given = ruda.kernel(function), list(arguments)

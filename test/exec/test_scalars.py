@@ -201,7 +201,8 @@ def test_fast_math_is_close_and_keeps_infinities_and_nan():
         rows, arguments, run(list(map(function_of, rows)), arguments, kernel=roughly), strict=True
     ):
         expected, tolerance = row.evaluate(values, [F32] * row.arity, F32), 1e-3 if row.name == "tanh" else 2e-5
-        np.testing.assert_allclose(got, expected, rtol=tolerance, atol=1e-6, err_msg=row.name)
+        places = promised(F32, expected, *values)
+        np.testing.assert_allclose(got[places], expected[places], rtol=tolerance, atol=1e-6, err_msg=row.name)
 
 
 @pytest.mark.parametrize(

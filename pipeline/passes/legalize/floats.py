@@ -1,6 +1,6 @@
 """Keep a shader compiler from rearranging float arithmetic, which its language allows.
 
-Needs legal scalars. Leaves, unless `fast_math` is on, no sum or rounded product whose user could merge with it: its
+Needs legal scalars. Leaves, unless `fast_math` is on, no sum, product or cast whose user could merge with it: its
 bits first pass through an xor with a zero that only the host knows. NaN is found by its bits.
 
     sub (add %x, %c), %c   ->   sub (bitcast (xor (bitcast (add %x, %c)), %zero)), %c
@@ -44,6 +44,8 @@ def _merging(name: str) -> list[tuple[str, ...]]:
     """For each operand, the rows that must stay apart from it. A plain product may fuse with a sum."""
     if name in _SUMS:
         return [(*_SUMS, "fma", "mul_add", "mul_unfused")] * 2
+    if name in ("cast", "cast_in_range"):
+        return [("cast",)]
     if name in _PRODUCTS:
         return [_PRODUCTS] * 2
     return [_PRODUCTS, _PRODUCTS, _SUMS] if name == "fma" else []

@@ -4,6 +4,7 @@ import contextlib
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
@@ -117,9 +118,12 @@ class WgslPrinter(Printer):
             if name != "bitcast" or not math.isnan(number):
                 return self.literal(number, to)
             operands = tuple(self.let(operands, mutable=True))
-        elif name in ("quot", "rem") and operands[1].number == 0:
+        elif (name == "add" and to.is_integer and operands[1].number == 0) or (name in ("quot", "rem") and operands[1].number == 0):
             return operands[0]
         return super().compute(spelling, *(self.named(operands) if name == "rem" else operands))
+
+    def is_simple(self, lane: Expression) -> bool:
+        return lane.is_simple or lane.text.replace(".", "").isalnum()
 
     def _word(self, name: str, left: Expression, right: Expression | int) -> Expression:
         other = right if isinstance(right, Expression) else self.literal(right, U32)
@@ -219,23 +223,31 @@ class WgslPrinter(Printer):
             self.globals[f"var<private> {name} = {array.type(memory.size)}(\n{listed}\n);"] = None
         return name
 
+    def _addends(self, index: SSAValue, run: int, depth: int = 3) -> list[Expression]:
+        if depth and (total := kir.defined_by(index, "add")):
+            return [addend for part in total.operands for addend in self._addends(part, run, depth - 1)]
+        return [self.values[index][run]]
+
     def _item(self, op: kir.AccessOp, piece: Piece, skip: int, whole: bool = False) -> str:
         """The element so many into a piece, or with `whole` the vector that it starts."""
         name, width = self.memories[op.base], self.arrays[op.base].width
-        first, skip = self.syntax.convert(self.values[op.indices[0]][piece.run], U32), piece.skip + skip
-        if first.number is not None:
+        addends = self._addends(op.indices[0], piece.run)
+        fixed = I32.wrap(sum(int(one.number or 0) for one in addends) + piece.skip + skip)
+        if not (moving := [one for one in addends if one.number is None]):
             # A masked access may lie outside, and so be an error as the shader compiles.
-            number = int(first.number) + skip
-            number = number if number < (op.memory.shape[0] or I32.max) else 0
-            return f"{name}[{number // width}]" + f"[{number % width}]" * (width > 1 and not whole)
-        if whole:
-            vector = self._word("shr", first, width.bit_length() - 1)
-            return f"{name}[{self._word('add', vector, skip // width) if skip else vector}]"
-        index = self._word("add", first, skip) if skip else first
+            fixed = fixed if 0 <= fixed < (op.memory.shape[0] or I32.max) else 0
+            return f"{name}[{fixed // width}]" + f"[{fixed % width}]" * (width > 1 and not whole)
+
+        def plus(index: Expression, number: int) -> Expression:
+            return infix(index, "+", self.literal(number, I32)) if number else index
+
+        index = reduce(lambda total, addend: infix(total, "+", addend), moving)
         if width == 1:
-            return f"{name}[{index}]"
-        (index,) = self.named([index])
-        return f"{name}[{self._word('shr', index, width.bit_length() - 1)}][{self._word('and', index, width - 1)}]"
+            return f"{name}[{plus(index, fixed)}]"
+        # The constant stays outside the shift, where a driver can make it part of the instruction.
+        index = plus(index, fixed % width)
+        vector = plus(infix(index, ">>", self.literal(width.bit_length() - 1, U32)), fixed // width)
+        return f"{name}[{vector}]" + ("" if whole else f"[{infix(index, '&', self.literal(width - 1, I32))}]")
 
     def plain(self, op: kir.AccessOp, piece: Piece, dtype: DType, count: int, values: Lanes) -> Lanes:
         array, found = self.arrays[op.base], list[Expression]()
