@@ -114,7 +114,10 @@ def test_types_barriers_warps_tiles_and_reports_run_in_a_browser(tmp_path):
     scores = np.exp(a.astype(np.float64) @ b.astype(np.float64))
     np.testing.assert_allclose(weights, scores / scores.sum(1, keepdims=True), rtol=1e-4)
     assert failed["printed"] == ["picked -9 0.5"]
-    assert failed["error"].startswith("BoundsError: index -9") and "test_web.py" in failed["error"]
+    assert (
+        failed["error"].startswith("BoundsError: index [-9] is out of bounds for x")
+        and "test_web.py" in failed["error"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,13 @@ class PackWords(TargetPass):
         }
         if placed:
             arena = top.alloc(kir.BufferType(Memory(U32, (-(-kir.arena_bytes(kernel) // 4),), "shared")))
-        for array in (*kernel.body.args, *(op.result for op in allocs)):
+        arrays: dict[SSAValue, list[kir.AccessOp]] = {
+            one: [] for one in (*kernel.body.args, *(op.result for op in allocs))
+        }
+        for access in find(kernel, kir.AccessOp):
+            arrays[access.base].append(access)
+        for array, accesses in arrays.items():
             memory = kir.memory_of(array)
-            accesses = [use.operation for use in array.uses if isinstance(use.operation, kir.AccessOp)]
             word = U32 if array in placed else _word_for(memory, accesses, target)
             first, may_start_late = None, target.binds_tensors or word.size > memory.dtype.size
             if array in placed:
@@ -98,18 +102,18 @@ class _Access:
 
     def __init__(self, op: kir.AccessOp, word: DType) -> None:
         self.op, self.word, self.dtype, self.b = op, word, op.memory.dtype, Builder.before(op)
-        self.index, self.mask, self.mode = op.indices[0], op.mask, op.mode
+        self.mode = op.mode
         self.lanes = lanes_of((*op.results, *op.values)[0])
-        runs = lanes_of(self.index) or 1
+        runs = lanes_of(op.indices[0]) or 1
         self.run = (self.lanes or 1) // runs
-        self.is_ragged = self.mask is not None and (lanes_of(self.mask) or 1) > runs
+        self.is_ragged = op.mask is not None and (lanes_of(op.mask) or 1) > runs
         fills = self.run * self.dtype.size % 4 == 0 and self.mode.align and self.mode.align % 4 == 0
         self.is_whole = self.dtype.size >= 4 or bool(fills and not self.is_ragged and not self.mode.atomic)
 
     def rewrite(self, words: SSAValue, is_shared: bool) -> None:
         """`is_shared`: some word of the array has elements that different threads write."""
         op, size = self.op, self.dtype.size
-        self.words = words
+        self.words, self.index, self.mask = words, op.indices[0], op.mask
         is_swap = size == self.word.size and self.mode.atomic in ("load", "store", "exchange", "cas")
         if is_swap or (self.is_whole and not self.mode.atomic):
             results = self._whole()

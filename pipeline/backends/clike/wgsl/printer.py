@@ -105,9 +105,8 @@ class WgslPrinter(Printer):
 
     def literal(self, number: Number, dtype: DType) -> Expression:
         if (made := super().literal(number, dtype)).text.startswith("from_bits"):
-            self.globals[
-                f"fn from_bits_{dtype}(bits: {dtype.unsigned}) -> {dtype} {{ return bitcast<{dtype}>(bits); }}"
-            ] = None
+            heading = f"fn from_bits_{dtype}(bits: {dtype.unsigned}) -> {dtype}"
+            self.globals[f"{heading} {{ return bitcast<{dtype}>(bits); }}"] = None
         return made
 
     def compute(self, spelling: Spelling, *operands: Expression) -> Expression:
@@ -118,7 +117,9 @@ class WgslPrinter(Printer):
             if name != "bitcast" or not math.isnan(number):
                 return self.literal(number, to)
             operands = tuple(self.let(operands, mutable=True))
-        elif (name == "add" and to.is_integer and operands[1].number == 0) or (name in ("quot", "rem") and operands[1].number == 0):
+        elif (name == "add" and to.is_integer and operands[1].number == 0) or (
+            name in ("quot", "rem") and operands[1].number == 0
+        ):
             return operands[0]
         return super().compute(spelling, *(self.named(operands) if name == "rem" else operands))
 

@@ -1,0 +1,29 @@
+// RUN: ruda-opt %s -p pin-floats | filecheck %s
+
+// CHECK-LABEL: @exact
+kir.kernel @exact() blocks(1) threads(32, 1, 1) {
+  // CHECK: [[ZERO:%\w+]] = kir.host 0 : ui32
+  %x = kir.host arg<f32>(x) : f32
+  %c = kir.const 12582912.0 : f32
+  // A product may still fuse with its sum.
+  // CHECK:      %product = kir.mul
+  // CHECK-NEXT: %sum = kir.add %product, %c
+  %product = kir.mul %x, %x : f32
+  %sum = kir.add %product, %c : f32
+  // CHECK-NEXT: [[BITS:%\w+]] = kir.bitcast %sum : ui32
+  // CHECK-NEXT: [[SAME:%\w+]] = kir.xor [[BITS]], [[ZERO]]
+  // CHECK-NEXT: [[PINNED:%\w+]] = kir.bitcast [[SAME]] : f32
+  // CHECK-NEXT: kir.sub [[PINNED]], %c
+  %whole = kir.sub %sum, %c : f32
+  // CHECK-NOT: kir.ne
+  // CHECK:     kir.lt {{.*}} : i1
+  %nan = kir.ne %x, %x : i1
+}
+
+// CHECK-LABEL: @fast
+kir.kernel @fast() blocks(1) threads(32, 1, 1) fast_math {
+  %x = kir.host arg<f32>(x) : f32
+  // CHECK: kir.sub %sum, %x
+  %sum = kir.add %x, %x : f32
+  %back = kir.sub %sum, %x : f32
+}
