@@ -16,7 +16,7 @@ FLAGS = {
     **dict.fromkeys(("layout", "ieee", "fma", "subnormal16", "subnormal32", "subnormal64"), ""),
     **dict.fromkeys(("reconverge", "long_grid", "idle_loads"), ""),
     **dict.fromkeys(("i8", "i16", "i64", "atomic_f32"), "layout"),
-    **{"f16": "i16", "bf16": "i16", "f64": "i64", "atomic64": "i64", "atomic_f64": "atomic64"},
+    **{"f16": "i16", "bf16": "i16", "f64": "i64", "atomic64": "i64", "atomic_f64": "atomic64", "exp": "fma"},
 }
 """Each with the one that it needs, if any."""
 _TYPES = {U8: "i8", U16: "i16", U64: "i64", F64: "f64"}
@@ -44,7 +44,7 @@ def push_bytes(target: Target) -> int:
 def _is_spelled(spelling: Spelling, features: frozenset[str], lacks: frozenset[DType]) -> bool:
     name, *types = spelling
     # Vulkan's own quotients and roots in f32 are a few ulp off, and its `fma` may round twice.
-    if (name in ("div", "sqrt") and types[0] is F32) or (name == "fma" and "fma" not in features):
+    if (name in ("div", "sqrt") and types[0] is F32) or (name in ("fma", "exp") and name not in features):
         return False
     if any(dtype is not BOOL and dtype.unsigned in lacks for dtype in types):
         # Those that `split-values` rewrites.

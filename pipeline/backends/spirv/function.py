@@ -12,8 +12,9 @@ StayIf = Callable[[Id], None]
 
 
 class Function(Module):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, keeps_nan: bool) -> None:
         super().__init__()
+        self.keeps_nan = keeps_nan
         self.frame: Frame | None = None
         """Where what follows comes from."""
         self.code = self.sections["function"]

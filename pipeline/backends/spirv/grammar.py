@@ -13,18 +13,18 @@ OPCODES = _table("""
     CompositeConstruct=80 CompositeExtract=81 CompositeInsert=82 ConvertFToU=109 ConvertFToS=110 ConvertSToF=111
     ConvertUToF=112 UConvert=113 SConvert=114 FConvert=115 ConvertUToPtr=120 Bitcast=124 SNegate=126 FNegate=127
     IAdd=128 FAdd=129 ISub=130 FSub=131 IMul=132 FMul=133 UDiv=134 SDiv=135 FDiv=136 UMod=137 IAddCarry=149
-    UMulExtended=151 SMulExtended=152 LogicalEqual=164 LogicalNotEqual=165 LogicalOr=166 LogicalAnd=167 LogicalNot=168
-    Select=169 IEqual=170 INotEqual=171 ULessThan=176 SLessThan=177 ULessThanEqual=178 SLessThanEqual=179 FOrdEqual=180
-    FUnordNotEqual=183 FOrdLessThan=184 FOrdLessThanEqual=188 ShiftRightLogical=194 ShiftRightArithmetic=195
-    ShiftLeftLogical=196 BitwiseOr=197 BitwiseXor=198 BitwiseAnd=199 BitFieldInsert=201 BitCount=205 ControlBarrier=224
-    AtomicLoad=227 AtomicStore=228 AtomicExchange=229 AtomicCompareExchange=230 AtomicIAdd=234 AtomicSMin=236
-    AtomicUMin=237 AtomicSMax=238 AtomicUMax=239 AtomicAnd=240 AtomicOr=241 AtomicXor=242 Phi=245 LoopMerge=246
-    SelectionMerge=247 Label=248 Branch=249 BranchConditional=250 Return=253 GroupNonUniformAll=334
-    GroupNonUniformAny=335 GroupNonUniformBallot=339 GroupNonUniformShuffle=345 GroupNonUniformShuffleXor=346
-    GroupNonUniformShuffleUp=347 GroupNonUniformShuffleDown=348 GroupNonUniformIAdd=349 GroupNonUniformSMin=353
-    GroupNonUniformUMin=354 GroupNonUniformSMax=356 GroupNonUniformUMax=357 TypeCooperativeMatrixKHR=4456
-    CooperativeMatrixLoadKHR=4457 CooperativeMatrixStoreKHR=4458 CooperativeMatrixMulAddKHR=4459
-    CooperativeMatrixLengthKHR=4460 AtomicFAddEXT=6035
+    UMulExtended=151 SMulExtended=152 IsNan=156 LogicalEqual=164 LogicalNotEqual=165 LogicalOr=166 LogicalAnd=167
+    LogicalNot=168 Select=169 IEqual=170 INotEqual=171 ULessThan=176 SLessThan=177 ULessThanEqual=178 SLessThanEqual=179
+    FOrdEqual=180 FUnordNotEqual=183 FOrdLessThan=184 FOrdLessThanEqual=188 ShiftRightLogical=194
+    ShiftRightArithmetic=195 ShiftLeftLogical=196 BitwiseOr=197 BitwiseXor=198 BitwiseAnd=199 BitFieldInsert=201
+    BitCount=205 ControlBarrier=224 AtomicLoad=227 AtomicStore=228 AtomicExchange=229 AtomicCompareExchange=230
+    AtomicIAdd=234 AtomicSMin=236 AtomicUMin=237 AtomicSMax=238 AtomicUMax=239 AtomicAnd=240 AtomicOr=241 AtomicXor=242
+    Phi=245 LoopMerge=246 SelectionMerge=247 Label=248 Branch=249 BranchConditional=250 Return=253
+    GroupNonUniformAll=334 GroupNonUniformAny=335 GroupNonUniformBallot=339 GroupNonUniformShuffle=345
+    GroupNonUniformShuffleXor=346 GroupNonUniformShuffleUp=347 GroupNonUniformShuffleDown=348 GroupNonUniformIAdd=349
+    GroupNonUniformSMin=353 GroupNonUniformUMin=354 GroupNonUniformSMax=356 GroupNonUniformUMax=357
+    TypeCooperativeMatrixKHR=4456 CooperativeMatrixLoadKHR=4457 CooperativeMatrixStoreKHR=4458
+    CooperativeMatrixMulAddKHR=4459 CooperativeMatrixLengthKHR=4460 AtomicFAddEXT=6035
 """)
 
 CAPABILITIES = _table("""
@@ -39,7 +39,7 @@ CAPABILITIES = _table("""
 
 GLSL = _table("""
     RoundEven=2 Trunc=3 FAbs=4 SAbs=5 Floor=8 Ceil=9 Sin=13 Cos=14 Exp2=29 Log2=30 Sqrt=31 InverseSqrt=32 UMin=38
-    SMin=39 UMax=41 SMax=42 Fma=50 FindUMsb=75
+    SMin=39 UMax=41 SMax=42 FClamp=43 Fma=50 FindUMsb=75
 """)
 """The extended instructions of GLSL.std.450."""
 

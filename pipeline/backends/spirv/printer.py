@@ -32,7 +32,7 @@ class SpirvPrinter(LanePrinter[Id]):
     def __init__(self, kernel: kir.KernelOp, target: Target) -> None:
         super().__init__(kernel, target)
         _check_parameters(kernel)
-        self.code = Function(entry_name(kernel))
+        self.code = Function(entry_name(kernel), "ieee" in target.features)
         self._location: LocationAttr | None = None
         self.locate(kernel)
         self.memory = Memory(self.code, kernel, target)

@@ -6,7 +6,11 @@ All float arithmetic is marked exact, since a driver may otherwise reassociate i
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import numpy as np
+
 from ...core.dtypes import ALL, BOOL, F16, F32, F64, I32, INTEGERS, U32, DType
+from ...core.scalars.exponentials import LOG2_E
+from ...core.scalars.formats import FORMATS
 from ...core.targets import Spelling
 from .function import Function
 from .module import Id
@@ -30,6 +34,19 @@ def _extended(name: str, code: Function, _: DType, to: DType, *operands: Id) -> 
 
 def _fma(code: Function, _: DType, to: DType, *operands: Id) -> Id:
     return code.exact(code.extended("Fma", to, *operands))
+
+
+def _exp(code: Function, _: DType, to: DType, x: Id) -> Id:
+    """2**n * exp2(x log2(e) - n), with the nearest whole n from -126 to 126. A polynomial is thrice as long."""
+    number, fma, high = partial(code.constant, dtype=F32), partial(_fma, code, F32, F32), float(np.float32(LOG2_E))
+    rounder = FORMATS[F32].rounder
+    share = code.extended("FClamp", F32, fma(x, number(LOG2_E / 252), number(0.5)), number(0.0), number(1.0))
+    # Its low bits are n + 127.
+    count = fma(share, number(252.0), number(rounder + 1))
+    rest = _exact("FSub", code, F32, F32, number(rounder + 127), count)
+    rest = fma(x, number(LOG2_E - high), fma(x, number(high), rest))
+    scale = code.let("Bitcast", F32, code.let("ShiftLeftLogical", U32, code.let("Bitcast", U32, count), code.word(23)))
+    return _exact("FMul", code, F32, F32, code.extended("Exp2", F32, rest), scale)
 
 
 def _reciprocal(code: Function, _: DType, to: DType, a: Id) -> Id:
@@ -95,9 +112,12 @@ def _to_integer(code: Function, _: DType, to: DType, a: Id) -> Id:
 
 
 def _equality(name: str, code: Function, source: DType, _: DType, a: Id, b: Id) -> Id:
-    """Drivers take a value for equal to itself, so that test for NaN goes by the bits."""
+    """A driver may take a value for equal to itself, or if it need not keep NaN, for a number."""
     if a is not b:
         return code.let("FOrdEqual" if name == "eq" else "FUnordNotEqual", BOOL, a, b)
+    if code.keeps_nan:
+        is_nan = code.let("IsNan", BOOL, a)
+        return is_nan if name == "ne" else code.let("LogicalNot", BOOL, is_nan)
     word = source.unsigned
     magnitude = code.let("BitwiseAnd", word, reinterpret(code, source, word, a), code.constant(source.signed.max, word))
     infinity = reinterpret(code, source, word, code.constant(float("inf"), source))
@@ -174,6 +194,7 @@ def _rows() -> Rows:
     fast = {"exp2": "Exp2", "log2": "Log2", "sin": "Sin", "cos": "Cos", "sqrt": "Sqrt", "rsqrt": "InverseSqrt"}
     yield from (((f"{row}_approx", F32, F32), partial(_extended, name)) for row, name in fast.items())
     yield ("div_approx", F32, F32), partial(_plain, "FDiv")
+    yield ("exp", F32, F32), _exp
     yield ("rcp_approx", F32, F32), _reciprocal
 
 

@@ -158,8 +158,8 @@ class Adapter:
         threads = min(1024, limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0])
         if self.sets_warp_size:
             threads = min(threads, self.warp_size * self.facts["maxComputeWorkgroupSubgroups"])
-        # Nothing that a device reports says whether its `fma` rounds once. NVIDIA's does.
-        flags += ["fma"] * (self.vendor == 0x10DE)
+        # No device reports whether its `fma` rounds once, or its `exp2` is within 2 ulp. NVIDIA's do, and are.
+        flags += ["fma", "exp"] * (self.vendor == 0x10DE)
         flags += ["long_grid"] * (limits.maxComputeWorkGroupCount[0] >= (1 << 31) - 1)
         flags += ["idle_loads"] * (self.facts["driverID"] == _LAVAPIPE)
         flags += f"warp{self.warp_size}", f"threads{threads}", f"shared{limits.maxComputeSharedMemorySize}"
