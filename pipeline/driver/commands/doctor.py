@@ -34,7 +34,7 @@ _NEEDED = {"numpy": "numpy", "xdsl": "xdsl", "llvmlite": "llvmlite.binding", "ml
 _NEEDED |= {"z3-solver": "z3", "platformdirs": "platformdirs"}
 _OPTIONAL = ("cuda-bindings", "nvidia-cuda-nvrtc", "torch", "triton", "cupy-cuda13x", "cupy-cuda12x", "jax")
 _VARIABLES = ["RUDA_DEVICE", "RUDA_CUDA_COMPILER", "RUDA_PTX_VERSION", "RUDA_CACHE_DIR"]
-_VARIABLES += ["CUDA_PATH", "CUDA_VISIBLE_DEVICES"]
+_VARIABLES += ["CUDA_PATH", "CUDA_VISIBLE_DEVICES", "VK_DRIVER_FILES"]
 
 Finding = dict[str, Any]
 """Has a `name` and a `status`: "ok", "absent" for what Ruda can do without, or "failed". The last two have a `fix`."""
@@ -84,6 +84,19 @@ def _nvidia_driver() -> dict[str, Any]:
     with contextlib.suppress(OSError, IndexError):
         found["version"] = re.findall(r"\d+\.\d+[.\d]*", Path("/proc/driver/nvidia/version").read_text())[0]
     return found
+
+
+def _vulkan() -> dict[str, Any]:
+    from ...runtime.vulkan import adapters, loader
+
+    if not (found := adapters.adapters()):
+        raise DeviceError("Vulkan sees no adapter", remedy=loader.INSTALL_DRIVER)
+    return {"version": "; ".join(dict.fromkeys(adapter.driver for adapter in found)), "adapters": len(found)}
+
+
+def _vulkan_devices(count: int) -> Iterator[Finding]:
+    for name in (f"vulkan:{index}" for index in range(count)):
+        yield _examine(name, partial(_try_kernel, name), needed=False)
 
 
 def _try_kernel(name: str, **variables: str) -> dict[str, Any]:
@@ -162,6 +175,7 @@ def _source() -> dict[str, Any]:
 def record() -> dict[str, Any]:
     driver = _examine("NVIDIA", _nvidia_driver, needed=devices.has_nvidia_driver())
     needs_nvrtc = bool(driver.get("gpus")) and os.environ.get("RUDA_CUDA_COMPILER") != "ptx"
+    vulkan = _examine("Vulkan", _vulkan, needed=os.environ.get("RUDA_DEVICE", "").startswith("vulkan"))
     return {
         "format": FORMAT,
         "source": _source(),
@@ -170,10 +184,10 @@ def record() -> dict[str, Any]:
         "variables": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
         "dependencies": list(_packages()),
         "compilers": [_examine("LLVM", _llvm), _examine("NVRTC", _nvrtc, needs_nvrtc)],
-        "drivers": [driver],
+        "drivers": [driver, vulkan],
         "plug-ins": [_examine(plugin.name, partial(_plugin, plugin)) for plugin in registers.installed()],
         "settings": [_examine("variables", _settings), _examine("disk cache", _cache, needed=False)],
-        "devices": [*_devices(driver.get("gpus", 0)), *_plugin_devices()],
+        "devices": [*_devices(driver.get("gpus", 0)), *_vulkan_devices(vulkan.get("adapters", 0)), *_plugin_devices()],
     }
 
 
