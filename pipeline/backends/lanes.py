@@ -156,6 +156,11 @@ class LanePrinter(ABC, Generic[V]):
     def operands(self, op: Operation) -> Sequence[Sequence[V]]:
         return [self.values[operand] for operand in op.operands]
 
+    def columns(self, op: Operation) -> Sequence[Sequence[V]]:
+        """The operands of each lane. A scalar stands for every lane."""
+        count = max(map(len, operands := self.operands(op)))
+        return [[operand[lane % len(operand)] for operand in operands] for lane in range(count)]
+
     def results(self, op: Operation) -> Sequence[Sequence[V]]:
         match op:
             case kir.ConstOp():

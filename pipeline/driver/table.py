@@ -117,7 +117,7 @@ class Route:
     """They follow PROVE, and add conditions under which its passes make faster code."""
 
 
-_NVIDIA = (
+_NATIVE = (
     *_VARIANT,
     "share-tiles",
     *_SCHEDULE,
@@ -175,8 +175,9 @@ OUTSIDE = (
 ROUTES = Register[Route]("target")
 ROUTES |= {
     "cpu": Route("llvm.cpu.BACKEND", _CPU),
-    "ptx": Route("llvm.ptx.BACKEND", _NVIDIA, ("ask-alignment",)),
-    "cuda": Route("clike.cuda.BACKEND", _NVIDIA, ("ask-alignment",)),
+    "ptx": Route("llvm.ptx.BACKEND", _NATIVE, ("ask-alignment",)),
+    "cuda": Route("clike.cuda.BACKEND", _NATIVE, ("ask-alignment",)),
+    "hip": Route("clike.hip.BACKEND", _NATIVE, ("ask-alignment",)),
     "spirv": Route("spirv.backend.BACKEND", _SHADER, ("ask-alignment",)),
     "wgsl": Route("clike.wgsl.BACKEND", (*_SHADER, "pin-floats", "simplify"), ("ask-alignment",)),
     "mlir": Route("mlir.backend.BACKEND", _MLIR, ("ask-alignment",)),

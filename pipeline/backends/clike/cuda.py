@@ -1,13 +1,10 @@
 """CUDA C++ for NVRTC or nvcc. It includes no header, since reading one takes longer than compiling a small kernel."""
 
-import textwrap
 from collections.abc import Iterator
 from types import MappingProxyType
 
-import numpy as np
-
 from ...core.artifact import MAP_ALIGNMENT, MAP_BYTES, Code
-from ...core.dtypes import F32, F64, FLOATS, I32, I64, U32, U64, DType
+from ...core.dtypes import F32, F64, I32, I64, U32, U64, DType
 from ...core.errors import ConfigError
 from ...core.targets import Spelling, Target
 from ...dialects import kir
@@ -15,30 +12,22 @@ from ..base import Backend
 from ..lanes import Piece
 from ..nvidia import architectures
 from ..nvidia.instructions import Instruction, instructions, register
-from ..nvidia.kernels import ARRAY_ALIGNMENT, is_scheduled, length_of
+from ..nvidia.kernels import is_scheduled
 from ..nvidia.printer import NvidiaPrinter
+from .cxx import CxxPrinter, math_functions
 from .expressions import Expression, call, infix
 from .operators import OPERATORS
-from .printer import Lanes, Printer
+from .printer import Lanes
 from .syntax import Syntax
 
 DEFAULT_ARCH = "sm_80"
 
-_TYPES = """\
-using i8 = signed char; using i16 = short; using i32 = int; using i64 = long long;
-using u8 = unsigned char; using u16 = unsigned short; using u32 = unsigned; using u64 = unsigned long long;
-using f32 = float; using f64 = double;"""
-
-_PACK = "template <typename T, int N> struct alignas(sizeof(T) * N) __attribute__((may_alias)) Pack { T lane[N]; };"
 _MAP = f"struct alignas({MAP_ALIGNMENT}) TensorMap {{ u8 bytes[{MAP_BYTES}]; }};"
 
 
 def _functions() -> Iterator[tuple[Spelling, str]]:
-    for dtype, suffix, letter in ((F32, "f", "f"), (F64, "", "d")):
-        for row in ("sqrt", "floor", "ceil", "trunc", "rint"):
-            yield (row, dtype, dtype), f"{row}{suffix}({{0}})"
-        yield ("abs", dtype, dtype), f"fabs{suffix}({{0}})"
-        yield ("fma", dtype, dtype), f"fma{suffix}({{0}}, {{1}}, {{2}})"
+    yield from math_functions("")
+    for dtype, letter in ((F32, "f"), (F64, "d")):
         yield ("mul_unfused", dtype, dtype), f"__{letter}mul_rn({{0}}, {{1}})"
     for dtype, mulhi in {I32: "__mulhi", U32: "__umulhi", I64: "__mul64hi", U64: "__umul64hi"}.items():
         suffix = "ll" if dtype.bits == 64 else ""
@@ -60,26 +49,15 @@ class _Cuda(Syntax):
         return self.convert(call(function, word, value), to)
 
 
-class _CudaPrinter(NvidiaPrinter[Expression], Printer):
-    syntax = _Cuda()
+class _CudaPrinter(NvidiaPrinter[Expression], CxxPrinter):
+    syntax, bytes_name = _Cuda(), "dynamic"
 
     def __init__(self, kernel: kir.KernelOp, target: Target) -> None:
         super().__init__(kernel, target)
-        self.globals = dict.fromkeys([_TYPES])
+        self.offsets = self.plan.offsets
 
     def source(self) -> str:
-        parameters = []
-        for name, argument in self.kernel.arguments.items():
-            dtype, self.memories[argument] = kir.memory_of(argument).dtype, self.fresh(name)
-            # On a written tensor, `__restrict__` would let the compiler move accesses across barriers.
-            pointer = f"const {dtype} *__restrict__ " if argument in self.plan.read_only else f"{dtype} *"
-            parameters.append(pointer + self.memories[argument])
-            self.dtypes.add(dtype)
-        for op in kir.host_ops(self.kernel):
-            name = "_".join([op.expr.op, *map(str, op.expr.args)]) if not op.expr.operands else "host"
-            self.values[op.result] = [scalar := Expression(self.fresh(name), kir.dtype_of(op.result))]
-            parameters.append(f"{scalar.dtype} {scalar}")
-            self.dtypes.add(scalar.dtype)
+        parameters = self.parameters(self.plan.read_only)
         for entry in kir.map_ops(self.kernel):
             name, self.globals[_MAP] = self.fresh(f"map_{entry.tensor}"), None
             self.values[entry.result] = [Expression(f"u64(&{name})", U64)]
@@ -87,13 +65,9 @@ class _CudaPrinter(NvidiaPrinter[Expression], Printer):
         if self.plan.alignment:
             self.write(f"extern __shared__ __align__({self.plan.alignment}) u8 dynamic[];")
         self.body(self.kernel.body)
-        types, *definitions = self.globals
-        narrow = [f"using {d} = {d.unsigned};" for d in FLOATS if d.is_narrow_float and d in self.dtypes]
         bounds = f"{self.kernel.launch.threads}{', 1' * self.kernel.launch.alone}"
         cluster = "__cluster_dims__(2, 1, 1) " * self.kernel.launch.paired
-        heading = f'extern "C" __global__ void __launch_bounds__({bounds}) {cluster}{self.name}('
-        listed = ",".join(f"\n    {parameter}" for parameter in parameters)
-        return "\n".join([types, *narrow, *definitions, "", f"{heading}{listed}) {{", *self.lines, "}", ""])
+        return self.unit(f"__launch_bounds__({bounds}) {cluster}{self.name}", parameters)
 
     def index(self, op: kir.IndexOp) -> Expression:
         assert self.kernel.launch.block and op.level != "position"
@@ -101,23 +75,6 @@ class _CudaPrinter(NvidiaPrinter[Expression], Printer):
         if op.level == "thread":
             self.write(f"__builtin_assume({index} < {self.kernel.launch.block[op.axis]});")
         return self.syntax.convert(index, kir.dtype_of(op.result))
-
-    def alloc(self, op: kir.AllocOp) -> str:
-        memory = kir.memory_of(op.result)
-        name, dtype, aligned = self.fresh(memory.space), memory.dtype, f"__align__({ARRAY_ALIGNMENT})"
-        self.dtypes.add(dtype)
-        if op.contents is not None:
-            # As bits, since C++ has no literal for a NaN.
-            words = np.frombuffer(op.contents.data, dtype.unsigned.scalar_type).tolist() or [0]
-            listed = textwrap.fill(", ".join(map(hex, words)), 120, initial_indent="  ", subsequent_indent="  ")
-            self.globals[f"__device__ {aligned} const {dtype.unsigned} {name}_bits[] = {{\n{listed}\n}};"] = None
-            self.write(f"const {dtype} *{name} = (const {dtype} *){name}_bits;")
-        elif op.result in self.plan.offsets:
-            self.write(f"{dtype} *{name} = ({dtype} *)(dynamic + {self.plan.offsets[op.result]});")
-        else:
-            space = "__shared__ " if memory.space == "shared" else ""
-            self.write(f"{space}{aligned} {dtype} {name}[{length_of(memory)}];")
-        return name
 
     def loop_heading(self, op: kir.WhileOp) -> str:
         return '_Pragma("unroll 1") ' * is_scheduled(op) + self.syntax.forever
@@ -131,15 +88,6 @@ class _CudaPrinter(NvidiaPrinter[Expression], Printer):
     def address(self, op: kir.AccessOp, piece: Piece, to: DType) -> Expression:
         address = Expression(f"__cvta_generic_to_{op.memory.space}(&{self.element(op, piece)})", U64)
         return self.syntax.convert(address, to)
-
-    def wide(self, first: str, dtype: DType, count: int, values: Lanes) -> Lanes:
-        pack, self.globals[_PACK] = f"Pack<{dtype}, {count}>", None
-        if values:
-            self.write(f"*({pack} *)&{first} = {{{{{', '.join(map(str, values))}}}}};")
-            return []
-        name = self.fresh()
-        self.write(f"const {pack} {name} = *(const {pack} *)&{first};")
-        return [Expression(f"{name}.lane[{lane}]", dtype) for lane in range(count)]
 
     def is_simple(self, lane: Expression) -> bool:
         return lane.is_simple or lane in self.parts

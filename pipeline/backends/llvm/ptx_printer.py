@@ -15,8 +15,9 @@ from ...dialects import kir
 from ...dialects.locations import frames_of
 from ..lanes import Piece
 from ..nvidia.instructions import Instruction, register
-from ..nvidia.kernels import ARRAY_ALIGNMENT, is_scheduled, length_of
+from ..nvidia.kernels import is_scheduled
 from ..nvidia.printer import NvidiaPrinter
+from ..plans import ARRAY_ALIGNMENT, length_of
 from .function import Function, Value, Values, constant, quoted, type_name, zero
 from .lines import Lines
 from .spellings import SPELLINGS, spell

@@ -140,7 +140,7 @@ class NvidiaPrinter(LanePrinter[V]):
                 return [self.merged(lanes, source, 32) if to is U32 else self.split(lanes, 32, to)]
             case kir.WarpOp():
                 row = warp_instruction(op, self.target)
-                return [[self.assemble(row, column)[0] for column in self._columns(op)]]
+                return [[self.assemble(row, column)[0] for column in self.columns(op)]]
             case kir.BarrierOp():
                 self.barrier()
                 return []
@@ -150,15 +150,10 @@ class NvidiaPrinter(LanePrinter[V]):
                 return [self.values[op.result]]
         return super().results(op)
 
-    def _columns(self, op: Operation) -> Sequence[Sequence[V]]:
-        """The operands of each lane. A scalar stands for every lane."""
-        count = max(map(len, operands := self.operands(op)))
-        return [[operand[lane % len(operand)] for operand in operands] for lane in range(count)]
-
     def _tile_instruction(self, op: nv.InstructionOp) -> Sequence[Sequence[V]]:
         if op.kind == "copy_async":
             row = tiles.instruction(op, self.target, [[kir.dtype_of(value)] for value in op.operands], [])
-            for column in self._columns(op):
+            for column in self.columns(op):
                 self.assemble(row, column)
             return []
         inputs, tied = op.operands[: (count := tiles.untied(op))], op.operands[count:]

@@ -16,7 +16,7 @@ from ...core.errors import UnsupportedError
 from ...core.targets import Target
 from ...dialects import kir
 from ...dialects.locations import frames_of
-from ..nvidia.kernels import ARRAY_ALIGNMENT, place, read_only
+from ..plans import ARRAY_ALIGNMENT, place, read_only
 from .addresses import GLOBAL, Addresses, PairedAddresses, plus, scaled
 from .architectures import push_bytes
 from .function import Function, Ids

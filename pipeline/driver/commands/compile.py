@@ -20,7 +20,7 @@ _LENGTH = 1024
 """Of each axis that the options leave open."""
 _SPACING = 1 << 48
 """The example's tensors are never touched, so they lie at made-up addresses."""
-_SUFFIXES = {"ptx": "ptx", "cuda": "cu", "cpu": "ll", "spirv": "spv", "wgsl": "wgsl", "mlir": "mlir"}
+_SUFFIXES = {"ptx": "ptx", "cuda": "cu", "hip": "hip", "cpu": "ll", "spirv": "spv", "wgsl": "wgsl", "mlir": "mlir"}
 
 
 def _lengths(text: str) -> tuple[int | None, ...]:
