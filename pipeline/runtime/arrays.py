@@ -133,15 +133,21 @@ def _read_torch(tensor: Any) -> View:
     if tensor.is_neg() or (layout.dtype.is_complex and tensor.is_conj()):
         raise LaunchError("is lazily negated or conjugated", remedy="Pass its .resolve_conj().resolve_neg().")
     if tensor.is_cuda:
-        return _TorchView(address, layout, _gpu(tensor.get_device()), tensor)
+        return _TorchView(address, layout, _torch_gpu(tensor.get_device()), tensor)
     if not tensor.is_cpu:
-        raise LaunchError(f"is on PyTorch's device {tensor.device}", remedy="Move it to the CPU or a CUDA GPU.")
+        raise LaunchError(f"is on PyTorch's device {tensor.device}", remedy="Move it to the CPU or a GPU.")
     return _TorchView(address, layout, None, tensor)
 
 
 @cache
-def _gpu(index: int) -> Device:
-    return devices.numbered("cuda", index)
+def _torch_gpu(index: int) -> Device:
+    """A build for ROCm calls its GPUs cuda too."""
+    return devices.shared("hip" if sys.modules["torch"].version.hip else "cuda", index)
+
+
+@cache
+def _cupy_gpu(index: int) -> Device:
+    return devices.shared("hip" if sys.modules["cupy"].cuda.runtime.is_hip else "cuda", index)
 
 
 def _stream(handle: int | None) -> int:
@@ -167,7 +173,7 @@ class _InterfaceView(Described):
 
 def _read_cupy(array: Any) -> View:
     layout = _numpy_layout(array.dtype, array.shape, array.strides)
-    return _CupyView(array.data.ptr, layout, _gpu(array.device.id), array)
+    return _CupyView(array.data.ptr, layout, _cupy_gpu(array.device.id), array)
 
 
 def _read_cuda_interface(array: Any) -> View:
@@ -180,7 +186,7 @@ def _read_cuda_interface(array: Any) -> View:
     layout = _numpy_layout(interface["typestr"], tuple(interface["shape"]), None if steps is None else tuple(steps))
     if not layout.size:
         return View(0, layout, None, array)
-    return _InterfaceView(address, layout, _gpu(device_at(address)), array, not read_only)
+    return _InterfaceView(address, layout, devices.shared("cuda", device_at(address)), array, not read_only)
 
 
 def reader_for(value: object) -> Callable[[Any], View] | None:

@@ -22,7 +22,7 @@ def _built_in(module: str) -> Callable[[int], Device]:
 
 
 KINDS = Register[Callable[[int], Device]]("device")
-KINDS |= {kind: _built_in(kind) for kind in ("cpu", "cuda", "vulkan", "wgpu", "sim")}
+KINDS |= {kind: _built_in(kind) for kind in ("cpu", "cuda", "hip", "vulkan", "wgpu", "sim")}
 """How to open the device of each kind that has a given number."""
 
 _OPEN: dict[tuple[str, int], Device] = {}
@@ -40,6 +40,16 @@ def numbered(kind: str, index: int) -> Device:
 
 def is_open(kind: str) -> bool:
     return any(kind == other for other, _ in list(_OPEN))
+
+
+@cache
+def shared(kind: str, index: int) -> Device:
+    """The GPU that holds another library's array."""
+    device = numbered(kind, index)
+    if kind == "hip":
+        # That library may have come with a runtime of its own since the device was opened.
+        importlib.import_module(".hip.libraries", __package__).runtime()
+    return device
 
 
 def named(name: object, origin: str = "") -> Device:

@@ -10,10 +10,10 @@ from . import devices
 from .device import Described, View
 from .layout import array_at, layout_of
 
-_DEVICE_KINDS = {1: None, 2: "cuda", 3: None, 13: "cuda"}
-"""kDLCPU, kDLCUDA, kDLCUDAHost and kDLCUDAManaged. None is the host."""
+_DEVICE_KINDS = {1: None, 2: "cuda", 3: None, 10: "hip", 11: None, 13: "cuda"}
+"""kDLCPU, kDLCUDA, kDLCUDAHost, kDLROCM, kDLROCMHost and kDLCUDAManaged. None is the host."""
 
-_LEGACY_STREAM = 1
+_DEFAULT_STREAMS = {"cuda": 1, "hip": 0}
 _READ_ONLY, _COPIED, _PADDED = 1, 2, 4
 
 _CODES: dict[DType, int] = {
@@ -74,7 +74,7 @@ def view_of(value: Any) -> View:
         if device_type not in _DEVICE_KINDS:
             raise BufferError(f"it lives on a device of DLPack type {int(device_type)}")
         kind = _DEVICE_KINDS[device_type]
-        order = {"stream": _LEGACY_STREAM} if kind else {}
+        order = {"stream": _DEFAULT_STREAMS[kind]} if kind else {}
         try:
             capsule = value.__dlpack__(**order, max_version=(1, 1))
         except TypeError:
@@ -85,13 +85,13 @@ def view_of(value: Any) -> View:
             raise BufferError(f"its elements have DLPack type {tensor.code} and {tensor.bits * tensor.lanes} bits")
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise LaunchError(
-            f"cannot be read through DLPack: {error}", remedy="Pass a dense array of numbers on the CPU or a CUDA GPU."
+            f"cannot be read through DLPack: {error}", remedy="Pass a dense array of numbers on the CPU or a GPU."
         ) from None
     steps = tuple(stride * dtype.size for stride in tensor.strides[: tensor.ndim]) if tensor.strides else None
     layout = layout_of(dtype, tuple(tensor.shape[: tensor.ndim]), steps)
     # JAX's arrays are immutable, and its capsules have no flags to say so. A write to a copy would be lost.
     frozen = flags & (_READ_ONLY | _COPIED) or type(value).__module__.partition(".")[0] in ("jax", "jaxlib")
-    device = devices.numbered(kind, index) if kind else None
+    device = devices.shared(kind, index) if kind else None
     return Described((tensor.data or 0) + tensor.byte_offset, layout, device, capsule, writable=not frozen)
 
 

@@ -1,6 +1,6 @@
 """A stand-in for libcuda, underneath the real cuda-python. It runs no kernel: a test says what a launch does.
 
-Once loaded it is the process's driver, so test_cuda_device.py runs its cases in a process of their own.
+Once loaded it is the process's driver, so test_mock_gpus.py runs its cases in a process of their own.
 """
 
 import atexit

@@ -54,6 +54,8 @@ class Launch:
 class Driver:
     """Each `cu` method takes its C arguments as words. Device memory is host memory."""
 
+    kind, last_error = "cuda", SUCCESS
+
     def __init__(self):
         self.callbacks, self.memory, self.pinned, self.images = [], {}, [], [None]
         self.events, self.version, self.maps, self.limits = {}, 13050, [], {}
@@ -281,15 +283,16 @@ class Driver:
         while place := c_uint64.from_address(pointers + 8 * len(places)).value:
             places.append(place)
         words = [ctypes.string_at(place, 8) for place in places]
-        launch = Launch(grid, block, shared, stream, self.contexts[-1], self.images[function], words, bool(count))
+        self.launch(Launch(grid, block, shared, stream, self.contexts[-1], self.images[function], words, bool(count)))
 
+    def launch(self, launch):
         def run(on):
             self.launches.append(replace(launch, stream=on))
             self.calls.append(("launch", on))
             if self.on_launch:
                 self.on_launch(self.launches[-1])
 
-        self.submit(stream, run)
+        self.submit(launch.stream, run)
 
     def cuTensorMapEncodeTiled(
         self, result, dtype, rank, address, lengths, steps, box, strides, interleave, swizzle, promotion, fill

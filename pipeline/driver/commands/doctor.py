@@ -32,9 +32,11 @@ FORMAT = 1
 
 _NEEDED = {"numpy": "numpy", "xdsl": "xdsl", "llvmlite": "llvmlite.binding", "ml_dtypes": "ml_dtypes"}
 _NEEDED |= {"z3-solver": "z3", "platformdirs": "platformdirs"}
-_OPTIONAL = ("cuda-bindings", "nvidia-cuda-nvrtc", "torch", "triton", "cupy-cuda13x", "cupy-cuda12x", "jax")
+_OPTIONAL = ["cuda-bindings", "nvidia-cuda-nvrtc", "hip-python"]
+_OPTIONAL += ["torch", "triton", "cupy-cuda13x", "cupy-cuda12x", "jax"]
 _VARIABLES = ["RUDA_DEVICE", "RUDA_CUDA_COMPILER", "RUDA_PTX_VERSION", "RUDA_CACHE_DIR"]
 _VARIABLES += ["CUDA_PATH", "CUDA_VISIBLE_DEVICES", "VK_DRIVER_FILES"]
+_VARIABLES += ["ROCM_PATH", "HIP_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION"]
 
 Finding = dict[str, Any]
 """Has a `name` and a `status`: "ok", "absent" for what Ruda can do without, or "failed". The last two have a `fix`."""
@@ -84,6 +86,23 @@ def _nvidia_driver() -> dict[str, Any]:
     with contextlib.suppress(OSError, IndexError):
         found["version"] = re.findall(r"\d+\.\d+[.\d]*", Path("/proc/driver/nvidia/version").read_text())[0]
     return found
+
+
+def _hiprtc() -> dict[str, Any]:
+    from ...runtime.hip import hiprtc
+
+    return {"path": str(hiprtc.library().path), "architectures": len(hiprtc.library().archs())}
+
+
+def _amd_driver() -> dict[str, Any]:
+    from ...runtime.hip import driver
+
+    return {"hip": "{}.{}".format(*driver.version()), "gpus": driver.gpu_count()}
+
+
+def _hip_devices(gpus: int) -> Iterator[Finding]:
+    for name in (f"hip:{index}" for index in range(gpus)):
+        yield _examine(name, partial(_try_kernel, name))
 
 
 def _vulkan() -> dict[str, Any]:
@@ -175,6 +194,7 @@ def _source() -> dict[str, Any]:
 def record() -> dict[str, Any]:
     driver = _examine("NVIDIA", _nvidia_driver, needed=devices.has_nvidia_driver())
     needs_nvrtc = bool(driver.get("gpus")) and os.environ.get("RUDA_CUDA_COMPILER") != "ptx"
+    amd = _examine("AMD", _amd_driver, needed=os.environ.get("RUDA_DEVICE", "").startswith("hip"))
     vulkan = _examine("Vulkan", _vulkan, needed=os.environ.get("RUDA_DEVICE", "").startswith("vulkan"))
     return {
         "format": FORMAT,
@@ -183,11 +203,20 @@ def record() -> dict[str, Any]:
         "platform": platform.platform(),
         "variables": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
         "dependencies": list(_packages()),
-        "compilers": [_examine("LLVM", _llvm), _examine("NVRTC", _nvrtc, needs_nvrtc)],
-        "drivers": [driver, vulkan],
+        "compilers": [
+            _examine("LLVM", _llvm),
+            _examine("NVRTC", _nvrtc, needs_nvrtc),
+            _examine("hiprtc", _hiprtc, bool(amd.get("gpus"))),
+        ],
+        "drivers": [driver, amd, vulkan],
         "plug-ins": [_examine(plugin.name, partial(_plugin, plugin)) for plugin in registers.installed()],
         "settings": [_examine("variables", _settings), _examine("disk cache", _cache, needed=False)],
-        "devices": [*_devices(driver.get("gpus", 0)), *_vulkan_devices(vulkan.get("adapters", 0)), *_plugin_devices()],
+        "devices": [
+            *_devices(driver.get("gpus", 0)),
+            *_hip_devices(amd.get("gpus", 0)),
+            *_vulkan_devices(vulkan.get("adapters", 0)),
+            *_plugin_devices(),
+        ],
     }
 
 

@@ -1,6 +1,9 @@
-import gc
+"""MOCK_GPU=hip puts the mock of HIP in place of that of CUDA."""
 
-import mock_cuda
+import gc
+import importlib
+import os
+
 import pytest
 
 import ruda
@@ -8,7 +11,14 @@ import ruda
 
 @pytest.fixture(scope="session")
 def installed_driver(tmp_path_factory):
-    return mock_cuda.install(tmp_path_factory.mktemp("driver"))
+    mock = importlib.import_module(f"mock_{os.environ.get('MOCK_GPU', 'cuda')}")
+    return mock.install(tmp_path_factory.mktemp("driver"))
+
+
+@pytest.fixture
+def cuda_only(gpu):
+    if gpu.kind != "cuda":
+        pytest.skip("it needs what only CUDA has")
 
 
 @pytest.fixture
@@ -21,4 +31,4 @@ def gpu(installed_driver, monkeypatch):
     yield installed_driver
     installed_driver.busy = False
     ruda.sync()
-    assert not installed_driver.faults
+    assert not installed_driver.faults and not installed_driver.last_error

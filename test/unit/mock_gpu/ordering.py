@@ -35,7 +35,7 @@ def client(gpu):
         y[:] = 3 * y + x
 
     gpu.on_launch = run
-    return ruda.ComputeClient("cuda")
+    return ruda.ComputeClient(gpu.kind)
 
 
 def ones(client, count):
@@ -134,8 +134,9 @@ def test_a_graph_is_one_call_and_owns_its_tensors(gpu, client):
     assert len(gpu.memory) == before - 2 and not any(gpu.graphs)
 
 
-@pytest.mark.parametrize("name", ["cuda:0", "cuda:2"])
-def test_running_out_of_memory_trims_the_pool_first_and_spoils_nothing(gpu, name):
+@pytest.mark.parametrize("index", [0, 2])
+def test_running_out_of_memory_trims_the_pool_first_and_spoils_nothing(gpu, index):
+    name = f"{gpu.kind}:{index}"
     client, most = ruda.ComputeClient(name), 40 << 20
     cycle = [client.empty(most, ruda.u8)]
     cycle.append(cycle)
@@ -143,7 +144,7 @@ def test_running_out_of_memory_trims_the_pool_first_and_spoils_nothing(gpu, name
     del cycle
     kept = client.empty(most, ruda.u8)
     gc.enable()
-    assert (("trim",) in gpu.calls) == (name == "cuda:0")
+    assert (("trim",) in gpu.calls) == (index == 0)
     for size in most, 1 << 70:
         with pytest.raises(ruda.DeviceError, match=rf"{name} is out of memory for {size:,} bytes: .* are free\nFree"):
             client.empty(size, ruda.u8)
@@ -152,7 +153,7 @@ def test_running_out_of_memory_trims_the_pool_first_and_spoils_nothing(gpu, name
 
 def test_copies_go_round_the_pinned_ring(gpu, monkeypatch):
     monkeypatch.setattr(transfers, "CHUNK_BYTES", 1 << 14)
-    client, rng = ruda.ComputeClient("cuda:1"), np.random.default_rng(0)
+    client, rng = ruda.ComputeClient(f"{gpu.kind}:1"), np.random.default_rng(0)
     device = client._device
     monkeypatch.setattr(device, "_transfers", transfers.Transfers(device.context, device._streams))
     arrays = [rng.integers(0, 256, size, np.uint8) for size in rng.integers(1, 1 << 16, 40)]
@@ -182,10 +183,10 @@ def test_an_exported_tensor_stays_on_the_default_stream_and_is_freed_after_a_wai
     assert len(gpu.memory) == before - 1
 
 
-@pytest.mark.parametrize("name", ["cuda:0", "cuda:2"])
+@pytest.mark.parametrize("index", [0, 2])
 @pytest.mark.parametrize("size", [4, 400_000])
-def test_dropped_exports_do_not_pile_up(gpu, name, size):
-    client, before = ruda.ComputeClient(name), gpu.used()
+def test_dropped_exports_do_not_pile_up(gpu, index, size):
+    client, before = ruda.ComputeClient(f"{gpu.kind}:{index}"), gpu.used()
     for _ in range(600):
         client.empty(size, ruda.u8).__dlpack__()
     assert gpu.used() - before <= min(300 * size, 2 << 20)
@@ -200,6 +201,7 @@ class Alias:
         return self.description | {"stream": self.stream}
 
 
+@pytest.mark.usefixtures("cuda_only")
 def test_another_librarys_name_for_a_tensor_is_ordered_with_rudas(gpu, client):
     x, y = ones(client, 2)
     step(Alias(x, 77), Alias(y, 77))
@@ -207,6 +209,7 @@ def test_another_librarys_name_for_a_tensor_is_ordered_with_rudas(gpu, client):
     assert y.numpy()[0] == 13
 
 
+@pytest.mark.usefixtures("cuda_only")
 def test_a_replay_follows_another_librarys_present_stream(gpu, client):
     x, y = ones(client, 2)
     alias = Alias(x, 77)
@@ -217,6 +220,7 @@ def test_a_replay_follows_another_librarys_present_stream(gpu, client):
     assert ("replay", 78) in gpu.calls
 
 
+@pytest.mark.usefixtures("cuda_only")
 def test_nothing_spoils_another_librarys_capture(gpu, client):
     x, y = ones(client, 2)
     with client.capture() as graph:
@@ -230,6 +234,7 @@ def test_nothing_spoils_another_librarys_capture(gpu, client):
     assert not gpu.faults and not any(gpu.graphs)
 
 
+@pytest.mark.usefixtures("cuda_only")
 def test_a_second_gpu_does_not_become_a_threads_current_one(gpu):
     def work():
         ruda.ComputeClient("cuda:1").zeros(1)
@@ -239,6 +244,7 @@ def test_a_second_gpu_does_not_become_a_threads_current_one(gpu):
         assert pool.submit(work).result() == []
 
 
+@pytest.mark.usefixtures("cuda_only")
 def test_each_gpu_has_its_own_namespace_in_the_disk_cache(gpu, monkeypatch, tmp_path):
     def launch_everywhere():
         for index in range(2):
@@ -257,12 +263,14 @@ def test_each_gpu_has_its_own_namespace_in_the_disk_cache(gpu, monkeypatch, tmp_
     assert namespaces == ["cuda-sm_80", "cuda-sm_90a", "ptx-sm_80-8.0", "ptx-sm_90a-8.0"]
 
 
+@pytest.mark.usefixtures("cuda_only")
 def test_capabilities_follow_the_generation(gpu):
     hopper, ampere, volta = (ruda.ComputeClient(f"cuda:{index}").capabilities for index in range(3))
     assert ruda.f8e4m3 in hopper.matrix["wgmma"] and list(ampere.matrix) == ["mma.sync"] and not volta.matrix
     assert (hopper.model, hopper.max_shared_bytes, ampere.max_shared_bytes) == ("Mock GPU", 227 << 10, 163 << 10)
 
 
+@pytest.mark.usefixtures("cuda_only")
 def test_the_doctor_tries_both_compilers_on_each_gpu(gpu, capsys):
     def run(launch):
         if launch.context != 101:
