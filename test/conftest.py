@@ -11,7 +11,7 @@ def pytest_addoption(parser):
         "--assemble",
         action="store_true",
         help="also compile each kernel that runs on cpu to PTX and CUDA C++, and assemble those with ptxas and NVRTC;"
-        " and have mlir-opt verify a sample",
+        " have mlir-opt verify a sample; and put the shim's HIP through hiprtc",
     )
     parser.addoption(
         "--no-verify", action="store_true", help="skip verifying the IR, which halves a tile's compile time"

@@ -1,5 +1,6 @@
 """The emulator as the devices `emulator:75`, `emulator:80` and so on, which use host memory in place."""
 
+import contextlib
 import dataclasses
 import os
 
@@ -39,7 +40,35 @@ class _EmulatedTarget(Target):
     """To every pass it is the ptx target. Its code is a `Program`."""
 
 
-class Emulator(HostDevice):
+class ReportingDevice(HostDevice):
+    """It has the buffers in which a GPU's kernels record failures and prints."""
+
+    def __init__(self):
+        super().__init__()
+        self._buffers = {name: np.zeros(length, dtype.scalar_type) for name, (dtype, length) in _BUFFERS.items()}
+        self.claim, self.failure, self.log = (buffer.ctypes.data for buffer in self._buffers.values())
+
+    @contextlib.contextmanager
+    def reporting(self, waits):
+        try:
+            yield
+        finally:
+            failure = self._collect()
+        if failure:
+            self.fail(failure, waits)
+
+    def _collect(self):
+        """Prints the log, and gives the failure if there was one."""
+        claim, record, log = self._buffers.values()
+        failure, used = reports.failure(record.tolist()) if record[0] else None, log[: reports.used_words(int(log[0]))]
+        words = used.tolist()
+        claim[:] = record[:] = used[:] = 0
+        if words[0]:
+            reports.write_log(words)
+        return failure
+
+
+class Emulator(ReportingDevice):
     def __init__(self, number):
         names = {lanes: f"plain{lanes}" for lanes in PLAIN} | ARCHITECTURES
         if number not in names:
@@ -48,8 +77,6 @@ class Emulator(HostDevice):
         super().__init__()
         self.name, self._arch = f"emulator:{number}", names[number]
         self.model = f"an emulated {self._arch}"
-        self._buffers = {name: np.zeros(length, dtype.scalar_type) for name, (dtype, length) in _BUFFERS.items()}
-        self.claim, self.failure, self.log = (buffer.ctypes.data for buffer in self._buffers.values())
 
     def target(self):
         return "emulator", self._arch, architectures.VERSIONS[-1]
@@ -61,24 +88,10 @@ class Emulator(HostDevice):
             values = iter(values)
             addresses = {binding.name: next(values) for binding in given.bindings}
             numbers = [_number(next(values), scalar.dtype) for scalar in given.scalars]
-            try:
+            with self.reporting(waits):
                 emulate(program, grid, tensors_of(addresses, views), numbers, list(values))
-            finally:
-                failure = self._collect()
-            if failure:
-                self.fail(failure, waits)
 
         return Loaded(run, self, PROCESSORS, dict.fromkeys(given.maps, lambda address, layout: (address, layout)))
-
-    def _collect(self):
-        """Prints the log, and gives the failure if there was one."""
-        claim, record, log = self._buffers.values()
-        failure, used = reports.failure(record.tolist()) if record[0] else None, log[: reports.used_words(int(log[0]))]
-        words = used.tolist()
-        claim[:] = record[:] = used[:] = 0
-        if words[0]:
-            reports.write_log(words)
-        return failure
 
 
 def emulate(program, grid, tensors, numbers, maps):

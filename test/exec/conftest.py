@@ -1,6 +1,7 @@
 """Runs every test here on each device, by making it the default one. `-k cpu` or `-k cuda-ptx` picks one.
 
 The tests in `test_tile*.py` also run on emulated GPUs, and a sample of them all through upstream MLIR's tools.
+Other samples run as HIP and as CUDA C++ on the shim.
 """
 
 import functools
@@ -12,6 +13,8 @@ import emulator
 import khronos
 import portable
 import pytest
+import rocm_tools
+import shim
 import toolkit
 import upstream
 
@@ -27,6 +30,7 @@ DEVICES = {
     "sim": {"RUDA_DEVICE": "sim"},
     "cuda-nvrtc": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "nvrtc"},
     "cuda-ptx": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "ptx", "RUDA_PTX_VERSION": PTX_VERSION},
+    "hip": {"RUDA_DEVICE": "hip"},
     "mlir": {"RUDA_DEVICE": "upstream"},
     "vulkan": {"RUDA_DEVICE": "vulkan"},
     "wgpu": {"RUDA_DEVICE": "wgpu"},
@@ -35,7 +39,8 @@ LESSER = {f"vulkan-{name}": {"RUDA_DEVICE": f"vulkan_{name}"} for name in portab
 EMULATED = {f"emulated-{emulator.ARCHITECTURES[sm]}": {"RUDA_DEVICE": f"emulator:{sm}"} for sm in (75, 80, 90)}
 PLAIN = {f"emulated-plain{lanes}": {"RUDA_DEVICE": f"emulator:{lanes}"} for lanes in emulator.PLAIN}
 EMULATED |= PLAIN
-DEVICES |= LESSER | EMULATED
+SHIMS = {f"shim-{arch}": {"RUDA_DEVICE": f"shim:{number}"} for number, (_, arch, _) in shim.TARGETS.items()}
+DEVICES |= LESSER | EMULATED | SHIMS
 COMPILERS = ("ptx", "cuda")
 OTHER_ARCHS = ("sm_75", "sm_80", "sm_100a", "sm_120")
 
@@ -43,6 +48,7 @@ MLIR_RUNS_ONE_IN, MLIR_VERIFIES_ONE_IN = 1 if os.environ.get("RUDA_EVERY_TEST") 
 """Each launch there starts a process."""
 NOT_THROUGH_MLIR = ("48_kib", "printed_at_exit", "notebook", "jax", "test_sim_", "test_autotune", "test_ordering")
 """They need more shared memory, a device that another process can open, or many launches, or else name their device."""
+NOT_ON_THE_SHIM = ("printed_at_exit", "notebook", "jax", "test_sim_")
 
 SOURCES = {}
 """What each `Proved` came from, by its id. A later test may lower another variant of it."""
@@ -52,9 +58,19 @@ def is_emulated(test):
     return test.path.name.startswith("test_tile")
 
 
+def is_shimmed(test, name):
+    """The devices take turns. NVIDIA's tiles are left to the emulator."""
+    if any(word in test.nodeid for word in NOT_ON_THE_SHIM) or (is_emulated(test) and name == "shim-sm_90"):
+        return False
+    turn = zlib.crc32(test.nodeid.replace(name, "").encode()) % (16 if is_emulated(test) else 4)
+    return turn == list(SHIMS).index(name) or bool(os.environ.get("RUDA_EVERY_TEST"))
+
+
 def pytest_collection_modifyitems(items):
     def is_wanted(item):
         chosen = item.callspec.params.get("device") if hasattr(item, "callspec") else None
+        if chosen in SHIMS:
+            return is_shimmed(item, chosen)
         if chosen == "emulated-sm_75" and item.path.stem in ("test_tile_products", "test_tile_attention"):
             # With no tensor cores every product is the same long loop, which the f32 products of the others are too.
             return zlib.crc32(item.name.encode()) % 4 == 0
@@ -96,13 +112,16 @@ def device(request, monkeypatch):
     for variable, value in DEVICES[request.param].items():
         monkeypatch.setenv(variable, value)
     if reason := why_absent(os.environ["RUDA_DEVICE"]):
-        (pytest.fail if os.environ.get("CI") and request.param.startswith(portable.KINDS) else pytest.skip)(reason)
+        is_needed = os.environ.get("CI") and request.param.startswith((*portable.KINDS, "shim"))
+        (pytest.fail if is_needed else pytest.skip)(reason)
     if is_emulated(request.node):
         monkeypatch.setattr(placement, "choose_device", choose_device_as_a_gpu_does)
     assembling = request.param == "cpu" and request.config.getoption("--assemble")
     faults = assemble_alongside(monkeypatch, request) if assembling else []
     if request.param.startswith("vulkan"):
         validate_spirv(monkeypatch, faults)
+    if request.param.startswith("shim-gfx") and request.config.getoption("--assemble"):
+        rocm_tools.compile_alongside(monkeypatch, devices.default(), faults)
     yield request.param
     # A failure that nothing waited for belongs to this test, not the next.
     ruda.sync()

@@ -432,7 +432,9 @@ def test_scan_with_barriers_in_nested_loops():
 @pytest.mark.parametrize("dim", [(96,), (32, 3), (8, 12), (3, 32), (1, 48, 2)])
 def test_warps_follow_the_thread_number(dim):
     size = portable.warp_size()
-    portable.need(96 % size == 0, "warps that divide 96")
+    if size == 64:
+        dim = (*dim[:-1], 2 * dim[-1])
+    threads = math.prod(dim)
 
     @ruda.kernel
     def second_warp_scans(x, out):
@@ -443,7 +445,7 @@ def test_warps_follow_the_thread_number(dim):
             value = ruda.warp.shuffle_xor(value, 3)
         out[ruda.ABSOLUTE_POS] = value
 
-    x, out = integers((2, 96 // size, size)), np.zeros(192, np.int32)
+    x, out = integers((2, threads // size, size)), np.zeros(2 * threads, np.int32)
     second_warp_scans[2, dim](x.ravel(), out)
     x[:, 1] = x[:, 1].cumsum(axis=1)
     expected = np.where(x.max(axis=2, keepdims=True) % 3 == 1, x[..., np.arange(size) ^ 3], x)

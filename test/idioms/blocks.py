@@ -107,7 +107,11 @@ def reduction_in_a_loop(x, out, bug: ruda.Const):
         out[row, t] = x[row, t] - block_sum(x[row, t], bug)
 
 
-@idiom(mapping(lambda x: x.reshape(-1, 32).sum(axis=1), 2 * BLOCK), blocks=(2, BLOCK))
+def warp_sums(x):
+    return x.reshape(-1, ruda.ComputeClient().capabilities.warp_size or 1).sum(axis=1)
+
+
+@idiom(mapping(warp_sums, 2 * BLOCK), blocks=(2, BLOCK))
 def warp_leader(x, out, bug: ruda.Const):
     i = ruda.global_idx.x
     total = ruda.warp.sum(x[i])
@@ -117,25 +121,29 @@ def warp_leader(x, out, bug: ruda.Const):
 
 @idiom(block_sums, blocks=(3, BLOCK))
 def warp_then_block_leader(x, out, bug: ruda.Const):
-    totals, t = ruda.shared(BLOCK // 32, ruda.f32), ruda.thread_idx.x
+    size, bits = ruda.warp.size, ruda.warp.size.bit_length() - 1
+    totals, t = ruda.shared(BLOCK // size, ruda.f32), ruda.thread_idx.x
     v = x[ruda.global_idx.x]
-    for offset in (16, 8, 4, 2, 1):
-        v += ruda.warp.shuffle_down(v, offset)
-    if t & (15 if bug else 31) == 0:
-        totals[t >> 5] = v
+    for step in ruda.unroll(range(bits)):
+        v += ruda.warp.shuffle_down(v, size // 2 >> step)
+    if t & (size // 2 if bug else size) - 1 == 0:
+        totals[t >> bits] = v
     ruda.barrier()
-    if t < 32:
-        v = ruda.warp.sum(totals[t] if t < BLOCK // 32 else 0)
+    if t < size:
+        v = 0.0
+        for warp in range(t, BLOCK // size, size):
+            v += totals[warp]
+        v = ruda.warp.sum(v)
         if t == 0:
             out[ruda.block_idx.x] = v
 
 
-@idiom(mapping(lambda x: x.sum(axis=1), 10, 70), blocks=(3, 128), refusal=ruda.DivergenceError)
+@idiom(mapping(lambda x: x.sum(axis=1), 10, 70), blocks=(5, 128), refusal=ruda.DivergenceError)
 def row_per_warp(x, out, bug: ruda.Const):
-    row, total = ruda.global_idx.x // (16 if bug else 32), 0.0
+    row, total = ruda.global_idx.x // (ruda.warp.size // 2 if bug else ruda.warp.size), 0.0
     if row >= (len(x) - 1 if bug else len(x)):
         return
-    for col in range(ruda.warp.lane, x.shape[1], 32):
+    for col in range(ruda.warp.lane, x.shape[1], ruda.warp.size):
         total += x[row, col]
     total = ruda.warp.sum(total)
     if ruda.warp.lane == 0:
