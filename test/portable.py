@@ -30,6 +30,20 @@ def _open_lesser(name, index):
 
 devices.KINDS |= {f"vulkan_{name}": partial(_open_lesser, name) for name in WITHOUT}
 
+LEAST_WGPU = "wgpu-i64-f64-atomic64"
+"""The browser's types, on an adapter that the whole suite can reach."""
+
+
+def _open_least_wgpu(index):
+    from ruda.runtime import wgpu
+
+    device = wgpu.open_device(index)
+    device.arch = LEAST_WGPU
+    return device
+
+
+devices.KINDS |= {"wgpu_words": _open_least_wgpu}
+
 
 def can():
     return ruda.ComputeClient().capabilities

@@ -36,6 +36,7 @@ DEVICES = {
     "wgpu": {"RUDA_DEVICE": "wgpu"},
 }
 LESSER = {f"vulkan-{name}": {"RUDA_DEVICE": f"vulkan_{name}"} for name in portable.WITHOUT}
+LESSER |= {"wgpu-words": {"RUDA_DEVICE": "wgpu_words"}}
 EMULATED = {f"emulated-{emulator.ARCHITECTURES[sm]}": {"RUDA_DEVICE": f"emulator:{sm}"} for sm in (75, 80, 90)}
 PLAIN = {f"emulated-plain{lanes}": {"RUDA_DEVICE": f"emulator:{lanes}"} for lanes in emulator.PLAIN}
 EMULATED |= PLAIN

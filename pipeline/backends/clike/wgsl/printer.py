@@ -117,9 +117,7 @@ class WgslPrinter(Printer):
             if name != "bitcast" or not math.isnan(number):
                 return self.literal(number, to)
             operands = tuple(self.let(operands, mutable=True))
-        elif (name == "add" and to.is_integer and operands[1].number == 0) or (
-            name in ("quot", "rem") and operands[1].number == 0
-        ):
+        elif name in ("add", "quot", "rem") and to.is_integer and operands[1].number == 0:
             return operands[0]
         return super().compute(spelling, *(self.named(operands) if name == "rem" else operands))
 
