@@ -1,4 +1,4 @@
-"""The device's one queue. A barrier follows each command, so all work runs in the order in which it was asked for.
+"""The device's one queue. A barrier precedes each command, so all work runs in the order in which it was asked for.
 
 Commands go in *batches*, numbered from 1, and a timeline semaphore counts those that have ended. An idle device gets
 each command at once. While it has enough to do they collect, and a thread submits them when it catches up.
@@ -79,8 +79,8 @@ class Queue:
                 commands = self._spare.pop() if self._spare else self._allocate(0)
                 checked(self._api.BeginCommandBuffer(commands, self._once), "record")
                 self._open = commands
-            command(self._bundle or self._open)
             self.barrier(self._bundle or self._open)
+            command(self._bundle or self._open)
             batch = self._submitted + 1
             if not self._bundle:
                 self._length += 1
