@@ -81,6 +81,8 @@ def pytest_collection_modifyitems(items):
         if chosen == "mlir":
             is_barred = any(word in item.nodeid for word in NOT_THROUGH_MLIR)
             return not is_barred and zlib.crc32(item.name.encode()) % MLIR_RUNS_ONE_IN == 0
+        if chosen in LESSER and "subprocess" in item.function.__code__.co_names:
+            return False
         if chosen in LESSER and not os.environ.get("RUDA_EVERY_TEST"):
             return zlib.crc32(item.name.encode()) % 16 == 0
         return chosen not in EMULATED or is_emulated(item)
