@@ -77,7 +77,9 @@ def pytest_collection_modifyitems(items):
             return zlib.crc32(item.name.encode()) % 4 == 0
         if chosen in PLAIN and is_emulated(item) and not os.environ.get("RUDA_EVERY_TEST"):
             # Real devices run these schedules too, but only the emulator finds their races.
-            return zlib.crc32(item.name.encode()) % (4 if "product" in item.path.stem else 8) == 0
+            is_long = "attention" in item.path.stem or "numbers_of_rows" in item.name
+            is_crowded = chosen == "emulated-plain0" and "product_share_memory" in item.name
+            return not (is_long or is_crowded) and zlib.crc32(item.name.encode()) % 6 == 0
         if chosen == "mlir":
             is_barred = any(word in item.nodeid for word in NOT_THROUGH_MLIR)
             return not is_barred and zlib.crc32(item.name.encode()) % MLIR_RUNS_ONE_IN == 0

@@ -1,5 +1,8 @@
 """Changes to a product's surroundings keep its fast path, and what loses one says why."""
 
+import re
+
+import khronos
 import numpy as np
 import pytest
 
@@ -137,3 +140,65 @@ def test_a_tile_that_cannot_fit_names_a_shape_that_does():
     with pytest.raises(ruda.UnsupportedError, match=r"such as \(1, 50000\)"):
         softmax_of_rows(200_000)
     assert "ex2" in softmax_of_rows(50_000).code
+
+
+VULKAN = "vulkan+i8+i16+i64+f16+bf16+layout+shared49152"
+
+
+def on_vulkan(dtype, *matrices, piece=(128, 128), right=plain):
+    a, c = zeros(256, 256, dtype=dtype), ruda.partition(zeros(256, 256, dtype=np.float32), piece)
+
+    @ruda.kernel
+    def matmul(a, b, c):
+        (row, col), (m, n), acc = c.origin, c.shape, 0
+        for k in range(0, a.shape[1], 64):
+            acc += tile.load(a, (row, k), (m, 64)) @ right(b, k, col, n)
+        c.store(acc)
+
+    return matmul.compile(a, a, c, target="spirv", arch="+".join([VULKAN, *(f"mma_{one}" for one in matrices)]))
+
+
+@pytest.mark.parametrize("right", [plain, transposed])
+@pytest.mark.parametrize(
+    ("dtype", "matrix"),
+    [
+        (ruda.f16, "f16_f32_16x16x16"),
+        (ruda.f16, "f16_f32_16x8x16"),
+        (ruda.bf16, "bf16_f32_16x16x16"),
+        (ruda.f8e4m3, "f16_f32_16x16x16"),
+        (ruda.i8, "i8_i32_16x16x32"),
+        (ruda.u8, "u8_u32_16x8x32"),
+    ],
+)
+def test_sums_stay_in_cooperative_matrices(dtype, matrix, right):
+    out = on_vulkan(dtype, matrix, right=right)
+    loop = re.search(r"kir\.while.*?\n    }", out.stages["legal"], re.DOTALL)[0]
+    assert not out.remarks
+    assert "coop.multiply" in loop and "coop.store" not in loop and loop.count("kir.barrier") == 1
+    assert loop.rindex("kir.load") < loop.index("coop.multiply")
+    khronos.validate(out.code)
+
+
+def test_a_product_without_cooperative_matrices_says_why():
+    (remark,) = on_vulkan(ruda.bf16, "f16_f32_16x16x16", "i8_i32_16x16x32").remarks
+    assert "this bf16 product uses no cooperative matrices, because those take only f16, i8" in remark
+
+
+def test_factors_that_cannot_fit_name_a_shape_that_does():
+    with pytest.raises(ruda.UnsupportedError, match=r"however K is sliced(.|\n)*such as \(16, 1024\)"):
+        on_vulkan(ruda.f16, "f16_f32_16x16x16", piece=(16, 2048))
+    assert "coop.multiply" in on_vulkan(ruda.f16, "f16_f32_16x16x16", piece=(16, 1024)).stages["legal"]
+
+
+@pytest.mark.parametrize("lanes", [4, 8, 16, 32, 64])
+def test_a_sum_shuffles_across_the_whole_warp_and_no_further(lanes):
+    @ruda.kernel
+    def sums(x, out):
+        out.store(tile.load(x, (out.origin[0], 0), (1, 4096)).sum(axis=1))
+
+    arguments = zeros(8, 4096, dtype=np.float32), ruda.partition(zeros(8, dtype=np.float32), (1,))
+    legal = sums.compile(*arguments, target="spirv", arch=f"{VULKAN}+warp{lanes}").stages["legal"]
+    constants = dict(re.findall(r"(%\w+) = kir.const (\d+) : i32", legal))
+    distances = {int(constants[name]) for name in re.findall(r"shuffle_xor %\w+, (%\w+)", legal)}
+    assert distances == {1 << bit for bit in range(lanes.bit_length() - 1)} and "threads(128, 1, 1)" in legal
+    assert "kir.warp" not in sums.compile(*arguments, target="wgsl", arch="web").stages["legal"]

@@ -1,11 +1,11 @@
 """How deep a slice of K each product takes at a time, so that all their factors fit in shared memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.ir import SSAValue
 
 from ...core.errors import UnsupportedError
-from ...core.layouts import Layout
+from ...core.layouts import Layout, Shape
 from ...core.targets import Matrix, Target
 from ...dialects import kir, tile
 from ...dialects.kir import dtype_of, shape_of
@@ -105,17 +105,32 @@ def _natural_inner(value: SSAValue, depth: int = 8) -> int:
 
 def fit(plans: list[Plan], kernel: kir.KernelOp, target: Target) -> int:
     """Gives the bytes that are left."""
-    scratch = [matrix_scratch(unit_of(plan.matrix, target), kernel.launch.warps) for plan in plans if plan.matrix]
-    room = arena_limit(kernel, target) - max([least_scratch(target), *scratch])
+    limit, warps = arena_limit(kernel, target), kernel.launch.warps
+    scratch = [matrix_scratch(unit_of(plan.matrix, target), warps) for plan in plans if plan.matrix]
+    # Where the kernel's own arrays leave little, scratch takes no more than half of it.
+    room = limit - max([min(least_scratch(target), max(limit // 2, 0)), *scratch])
     while (needed := sum(plan.bytes for plan in plans)) > room:
         if not (divisible := [plan for plan in plans if plan.depth > plan.step or plan.slots > 1]):
-            op = max(plans, key=lambda plan: plan.bytes).op
-            shape, shrink = shape_of(op.result), cdiv(needed, max(room, 1))
             raise UnsupportedError(
                 f"the factors of this kernel's products need {needed:,} bytes of shared memory, however K is sliced,"
                 f" and {target.arch} has {max(room, 0):,} to spare",
-                frames_of(op),
-                f"Use fewer products, or smaller ones, such as {tuple(max(n // shrink, 1) for n in shape)} here.",
+                frames_of((largest := max(plans, key=lambda plan: plan.bytes)).op),
+                _remedy(plans, largest, room, warps),
             )
         max(divisible, key=lambda plan: plan.bytes).shrink()
     return room - needed
+
+
+def _remedy(plans: list[Plan], largest: Plan, room: int, warps: int) -> str:
+    def cut(plan: Plan, longest: int) -> Shape:
+        return tuple(min(length, longest) for length in shape_of(plan.op.result))
+
+    def bytes_of(plan: Plan, longest: int) -> int:
+        atom, spread, *unit = plan.details
+        sums = accumulator(str(atom), cut(plan, longest), warps, spread == "rows", tuple(map(int, unit)))
+        return replace(plan, sums=sums).bytes
+
+    for longest in (1 << bits for bits in range(20, -1, -1)):
+        if sum(bytes_of(plan, longest) for plan in plans) <= room:
+            return f"Use fewer products, or smaller ones, such as {cut(largest, longest)} here."
+    return "Use fewer products, or make the shared arrays smaller."

@@ -117,9 +117,9 @@ class Crew:
         """The shared address of a byte of the arena."""
         return self.b.scalar("add", self.b.detailed(nv.ArenaOp, (), kir.value_type(I32), self.scratch.start), offset)
 
-    def room(self, dtype: DType) -> int:
-        """How many elements scratch holds."""
-        if len(self.scratch) < WARP * ALIGNMENT:
+    def room(self, dtype: DType, least: int = WARP * ALIGNMENT) -> int:
+        """How many elements scratch holds. It must have `least` bytes."""
+        if len(self.scratch) < least:
             problem = f"the kernel's shared arrays leave no room on {self.target.arch} to rearrange this tile"
             raise UnsupportedError(problem, frames_at(self.b.location), "Make the shared arrays smaller.")
         return len(self.scratch) // ALIGNMENT * ALIGNMENT // dtype.size

@@ -76,7 +76,7 @@ class Sums:
         """As many at a time as scratch holds: the array, each matrix with its index, and the same for the registers."""
         crew, b, threads, (m, n, _, _) = self.crew, self.crew.b, self.layout.threads, self.unit
         every, needed = list(self.matrices.values()), matrix_scratch(self.unit, crew.warps)
-        count = min(len(crew.scratch) // needed, len(every))
+        count = min(crew.room(self.dtype, needed) * self.dtype.size // needed, len(every))
         array, run = crew.array(self.dtype, crew.scratch.start, count * needed), run_in(self.layout, N, 4)
         warp = b.scalar("mul", b.scalar("shr", crew.thread, self.lane_bits), count * m * n)
         lanes = [digit.stride * (n if digit.axis == M else 1) for digit in threads[: self.lane_bits]]
