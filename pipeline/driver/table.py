@@ -72,6 +72,7 @@ PASSES |= {
     "check-support": "legalize.support.CheckSupport",
     "pack-words": "words.memory.PackWords",
     "split-values": "words.values.SplitValues",
+    "pin-casts": "legalize.floats.PinCasts",
     "pin-floats": "legalize.floats.PinFloats",
 }
 """Where each pass lives under `passes/`. A compile imports only those that it runs."""
@@ -133,7 +134,7 @@ _SHADER = (
     *_SCHEDULE,
     *_FLATTEN,
     *("hoist-to-host", "check-support", "lower-for", "expand-warps", "expand-atomics"),
-    *("coarsen", "flatten-grid", "fold-grid", "pack-words", "legalize-scalars", "split-values"),
+    *("coarsen", "flatten-grid", "fold-grid", "pack-words", "legalize-scalars", "pin-casts", "split-values"),
     *_FINISH,
 )
 

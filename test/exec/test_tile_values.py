@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+import portable
 import pytest
 from tile_samples import assert_equal, assert_like_numpy, floats, on_tiles, whole
 
@@ -52,7 +53,7 @@ def test_ufuncs(dtype, tolerance):
 
     a = floats(7, 19, dtype=dtype)
     # A huge angle takes a branch that its neighbours skip.
-    a[3, 4:9] = -60000, np.nan, -np.inf, -0.0, 0
+    a[3, 4:9] = -60000, *((np.nan, -np.inf) if portable.is_ieee() else (1, 2)), -0.0, 0
     assert_like_numpy(functions, a, abs(floats(19, dtype=dtype)) + dtype(0.1), tolerance=tolerance)
 
 
@@ -358,5 +359,7 @@ def test_division_by_a_rows_divisor_is_correctly_rounded():
     divide(x, y, ruda.partition(out, (1, 2048)))
     with np.errstate(all="ignore"):
         want = x / y
-    np.testing.assert_array_equal(out, want)
-    np.testing.assert_array_equal(np.signbit(out[1, :2]), [False, True])
+    sizes = np.abs(np.broadcast_arrays(x, y, want))
+    promised = portable.is_ieee() | ((sizes > 2.0**-100) & (sizes < 2.0**126)).all(axis=0)
+    np.testing.assert_array_equal(out[promised], want[promised])
+    assert not portable.is_ieee() or np.signbit(out[1, :2]).tolist() == [False, True]

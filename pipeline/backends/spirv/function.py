@@ -99,6 +99,11 @@ class Function(Module):
             self._start(rest)
 
         for source, following in zip(sources, step(carried, stay_if), strict=True):
+            if following in carried:
+                # NVIDIA's compiler crashes on a ring of phis, as when two values swap, but not if it makes them itself.
+                assert following.type is not None
+                self.do("Store", passing := self.local(following.type, "swapped"), following)
+                following = self.let("Load", following.type, passing)
             source += following, again
         self._jump(again)
         self._start(again)

@@ -1,7 +1,9 @@
 """Keep a shader compiler from rearranging float arithmetic, which its language allows.
 
-Needs legal scalars. Leaves, unless `fast_math` is on, no sum, product or cast whose user could merge with it: its
-bits first pass through an xor with a zero that only the host knows. NaN is found by its bits.
+Both passes need legal scalars, and change no arithmetic under `fast_math`. A value is hidden from its user by passing
+its bits through an xor with a zero that only the host knows. `pin-casts` hides each float that a cast has narrowed,
+since drivers cancel a cast there and back even when told not to. `pin-floats` hides each sum or product from a user
+that could merge with it, and finds NaN by its bits.
 
     sub (add %x, %c), %c   ->   sub (bitcast (xor (bitcast (add %x, %c)), %zero)), %c
     ne %x, %x              ->   lt 0x7f800000, (and (bitcast %x), 0x7fffffff)
@@ -9,7 +11,7 @@ bits first pass through an xor with a zero that only the host knows. NaN is foun
 
 from dataclasses import dataclass
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...core import host
 from ...core.dtypes import U32
@@ -19,6 +21,33 @@ from ...dialects.kir import Builder
 from ..base import KernelPass, find
 
 _SUMS, _PRODUCTS = ("add", "sub"), ("mul", "mul_unfused", "div_approx")
+
+
+@dataclass(frozen=True)
+class PinCasts(KernelPass):
+    name = "pin-casts"
+
+    def run(self, kernel: kir.KernelOp) -> None:
+        for op in [] if kernel.launch.fast_math else find(kernel, kir.ScalarOp):
+            source, to, uses = kir.dtype_of(op.operands[-1]), kir.dtype_of(op.result), list(op.result.uses)
+            narrows = op.row.name == "cast" and source.is_float and to.is_float and to.bits < source.bits
+            if narrows and not _is_only_stored(op.result):
+                assert op.parent
+                b = Builder(op.parent, op.location, op.next_op)
+                hidden = _pinned(b, op.result, b.host(host.const(0), U32))
+                for use in uses:
+                    use.operation.operands[use.index] = hidden
+
+
+def _is_only_stored(value: SSAValue) -> bool:
+    """In a tensor that the kernel does not read."""
+
+    def is_final(op: Operation) -> bool:
+        if isinstance(op, kir.StoreOp):
+            return all(isinstance(use.operation, kir.StoreOp | kir.StartOp) for use in op.base.uses)
+        return isinstance(op, kir.PickOp | kir.RepackOp) and _is_only_stored(op.result)
+
+    return all(is_final(use.operation) for use in value.uses)
 
 
 @dataclass(frozen=True)
@@ -44,7 +73,7 @@ def _merging(name: str) -> list[tuple[str, ...]]:
     """For each operand, the rows that must stay apart from it. A plain product may fuse with a sum."""
     if name in _SUMS:
         return [(*_SUMS, "fma", "mul_add", "mul_unfused")] * 2
-    if name in ("cast", "cast_in_range"):
+    if name == "cast_in_range":
         return [("cast",)]
     if name in _PRODUCTS:
         return [_PRODUCTS] * 2
@@ -52,8 +81,8 @@ def _merging(name: str) -> list[tuple[str, ...]]:
 
 
 def _comes_from(value: SSAValue, rows: tuple[str, ...]) -> bool:
-    if negation := kir.defined_by(value, "neg"):
-        return _comes_from(negation.operands[0], rows)
+    if isinstance(op := value.owner, kir.PickOp | kir.PackOp) or (op := kir.defined_by(value, "neg")):
+        return any(_comes_from(operand, rows) for operand in set(op.operands))
     return kir.defined_by(value, *rows) is not None
 
 

@@ -25,7 +25,7 @@ _LEAST_SUBGROUPS = {_NVIDIA: 32, _AMD: 32, _APPLE: 32, _INTEL: 8}
 def _arch(adapter: Any) -> str:
     vendor, backend, limits = adapter.info["vendor_id"], adapter.info["backend_type"], adapter.limits
     has = {name: feature in adapter.features for name, feature in _FEATURES.items()}
-    has |= {"fma": (vendor, backend) == (_NVIDIA, "Vulkan"), "components": backend == "Vulkan"}
+    has |= dict.fromkeys(("fma", "exp"), (vendor, backend) == (_NVIDIA, "Vulkan")) | {"components": backend == "Vulkan"}
     numbers = {
         "warp": _LEAST_SUBGROUPS.get(vendor, 4),
         "threads": min(limits["max-compute-invocations-per-workgroup"], limits["max-compute-workgroup-size-x"], 1024),

@@ -1,10 +1,15 @@
-"""A device's buffers, and its one queue, which orders all work on them."""
+"""A device's buffers, and its one queue, which orders all work on them.
+
+A submission costs the host as much as several launches do, and leaves a gap on the device. So an idle device gets a
+launch at once, but while it is busy they collect, until there are enough or a timer runs out.
+"""
 
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...core.errors import DeviceError
 from . import native
@@ -16,16 +21,28 @@ WORD = 4
 CHUNK_BYTES = 32 << 20
 """The most that one transfer stages."""
 
-_MOST_PENDING = 512
+_MOST_PENDING = 128
 """Each submission holds memory until it has ended."""
 
+_LONGEST_BATCH, _LINGER_SECONDS = 64, 0.001
+
 _USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+
+
+class Dispatch(NamedTuple):
+    pipeline: Any
+    group: Any
+    grid: tuple[int, ...]
 
 
 class Queue:
     def __init__(self, device: Any, name: str) -> None:
         self.device, self._name = device, name
         self._lock, self._process, self._pending = threading.RLock(), os.getpid(), 0
+        self._batch: list[Dispatch] = []
+        self._has_collected, self._timer = threading.Event(), threading.Thread(target=self._linger, daemon=True)
+        self._lost: DeviceError | None = None
+        """What the timer's thread met, for the next call to raise."""
 
     @property
     def is_forked(self) -> bool:
@@ -52,9 +69,45 @@ class Queue:
             with native.doing(f"find {size:,} bytes, so {self._name} is out of memory", remedy):
                 return self.device.create_buffer(size=size, usage=usage)
 
+    def dispatch(self, work: Dispatch) -> None:
+        with self.turn():
+            self._batch.append(work)
+            if len(self._batch) == _LONGEST_BATCH or (len(self._batch) == 1 and native.poll(self.device, wait=False)):
+                self.flush()
+            elif len(self._batch) == 1:
+                self._has_collected.set()
+                if self._timer.ident is None:
+                    self._timer.start()
+
+    def _linger(self) -> None:
+        while self._has_collected.wait():
+            time.sleep(_LINGER_SECONDS)
+            with self._lock:
+                self._has_collected.clear()
+                try:
+                    self.flush()
+                except DeviceError as error:
+                    self._lost = error
+
+    def flush(self) -> None:
+        with self.turn():
+            if lost := self._lost:
+                self._lost = None
+                raise lost
+            batch, self._batch = self._batch, []
+            if batch:
+                with self.commands() as encoder:
+                    steps = encoder.begin_compute_pass()
+                    for work in batch:
+                        steps.set_pipeline(work.pipeline)
+                        steps.set_bind_group(0, work.group)
+                        steps.dispatch_workgroups(*work.grid)
+                    steps.end()
+
     @contextlib.contextmanager
     def commands(self) -> Iterator[Any]:
         with self.turn(), native.doing("submit work"):
+            self.flush()
             yield (encoder := self.device.create_command_encoder())
             self.device.queue.submit([encoder.finish()])
             self._pending += 1
@@ -63,13 +116,16 @@ class Queue:
 
     def wait(self) -> None:
         self._pending = 0
+        self.flush()
         native.poll(self.device, wait=True)
 
     def is_idle(self) -> bool:
-        return native.poll(self.device, wait=False)
+        with self.turn():
+            return not self._batch and native.poll(self.device, wait=False)
 
     def read(self, buffer: Any, start: int, to: memoryview) -> None:
         with self.turn(), native.doing("read a buffer"):
+            self.flush()
             for done in range(0, len(to), CHUNK_BYTES):
                 size, skip = min(CHUNK_BYTES, len(to) - done), start % WORD
                 words = self.device.queue.read_buffer(buffer, start + done - skip, _whole(skip + size))

@@ -1,4 +1,4 @@
-// RUN: ruda-opt %s -p pin-floats | filecheck %s
+// RUN: ruda-opt %s -p pin-floats,pin-casts | filecheck %s
 
 // CHECK-LABEL: @exact
 kir.kernel @exact() blocks(1) threads(32, 1, 1) {
@@ -18,6 +18,21 @@ kir.kernel @exact() blocks(1) threads(32, 1, 1) {
   // CHECK-NOT: kir.ne
   // CHECK:     kir.lt {{.*}} : i1
   %nan = kir.ne %x, %x : i1
+}
+
+// CHECK-LABEL: @there_and_back
+kir.kernel @there_and_back(%out: !kir.buffer<?xf16>) blocks(1) threads(32, 1, 1) {
+  %i = kir.index thread 0 : i32
+  %x = kir.host arg<f32>(x) : f32
+  // CHECK:      %stored = kir.cast %x : f16
+  // CHECK-NEXT: kir.store %out[%i], %stored
+  %stored = kir.cast %x : f16
+  kir.store %out[%i], %stored
+  // CHECK:      kir.xor
+  // CHECK-NEXT: [[HIDDEN:%\w+]] = kir.bitcast {{%\w+}} : f16
+  // CHECK-NEXT: kir.cast [[HIDDEN]] : f32
+  %half = kir.cast %x : f16
+  %back = kir.cast %half : f32
 }
 
 // CHECK-LABEL: @fast

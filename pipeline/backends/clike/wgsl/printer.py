@@ -22,7 +22,7 @@ from ..expressions import Expression, call, infix
 from ..printer import Lanes, Printer
 from .arrays import Array, array_of
 from .profiles import profile_of
-from .syntax import WGSL_OPERATORS, Wgsl
+from .syntax import PRECISE_EXP, WGSL_OPERATORS, Wgsl
 from .uniformity import doubted_branches, is_changed
 
 _BUILTINS = {
@@ -119,6 +119,8 @@ class WgslPrinter(Printer):
             operands = tuple(self.let(operands, mutable=True))
         elif name in ("add", "quot", "rem") and to.is_integer and operands[1].number == 0:
             return operands[0]
+        if name == "exp":
+            self.globals[PRECISE_EXP] = None
         return super().compute(spelling, *(self.named(operands) if name == "rem" else operands))
 
     def is_simple(self, lane: Expression) -> bool:

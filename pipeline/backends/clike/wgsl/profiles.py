@@ -26,6 +26,8 @@ class Profile:
     atomicf32: bool = False
     fma: bool = False
     """`fma` rounds once."""
+    exp: bool = False
+    """`exp2` is within 2 ulp."""
     components: bool = False
     """A store to one component of a vector in memory leaves the others alone."""
     warp: int = 4
@@ -45,7 +47,7 @@ _PROFILES = {
 _LIMITS = "warp", "threads", "shared", "local", "buffers"
 _FEATURES = {
     "web": ("subgroups", "fma"),
-    "wgpu": ("subgroups", "i64", "f64", "atomic64", "atomicf32", "fma", "components"),
+    "wgpu": ("subgroups", "i64", "f64", "atomic64", "atomicf32", "fma", "exp", "components"),
 }
 
 
@@ -73,6 +75,7 @@ def profile_of(arch: str) -> Profile:
 def _spellings(profile: Profile) -> Iterator[Spelling]:
     # WGSL's own quotients and roots in f32 are a few ulp off.
     inexact = {("div", F32), ("sqrt", F32)} | {("fma", dtype) for dtype in (F32, F64) if not profile.fma}
+    inexact |= set() if profile.exp and profile.fma else {("exp", F32)}
     yield from (spelling for spelling in (*PRIMITIVES, *FUNCTIONS) if spelling[:2] not in inexact)
     for dtype in (I32, U32, *(I64, U64) * (profile.i64 and profile.atomic64)):
         yield from ((f"atomic.{kind}", dtype, dtype) for kind in ATOMICS)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ....core.dtypes import BOOL, F32, F64, I32, I64, U32, U64, DType, Number
 from ....core.errors import Frame
+from ....core.scalars.exponentials import LOG2_E
 from ....core.scalars.formats import float_bits
 from ....core.targets import Spelling
 from ...symbols import plain_path
@@ -29,6 +30,7 @@ def _functions() -> Iterator[tuple[Spelling, str]]:
         yield from ((("cast_in_range", dtype, to), f"{to}({{0}})") for to in _INTEGERS)
     for row, name in {"exp2": "exp2", "log2": "log2", "sin": "sin", "cos": "cos", "sqrt": "sqrt"}.items():
         yield (f"{row}_approx", F32, F32), f"{name}({{0}})"
+    yield ("exp", F32, F32), "precise_exp({0})"
     yield ("rsqrt_approx", F32, F32), "inverseSqrt({0})"
     yield ("rcp_approx", F32, F32), "(1.0f / ({0}))"
     yield ("div_approx", F32, F32), "(({0}) / ({1}))"
@@ -41,6 +43,14 @@ def _functions() -> Iterator[tuple[Spelling, str]]:
 
 
 FUNCTIONS = dict(_functions())
+
+PRECISE_EXP = f"""\
+fn precise_exp(x: f32) -> f32 {{
+  let n = clamp(round(x * {LOG2_E}f), -126.0f, 126.0f);
+  let rest = fma(x, {LOG2_E - float(np.float32(LOG2_E))}f, fma(x, {LOG2_E}f, -n));
+  return exp2(rest) * bitcast<f32>((i32(n) + 127i) << 23u);
+}}"""
+"""2**n * exp2(x log2(e) - n). A polynomial is thrice as long."""
 
 
 class Wgsl(Syntax):
