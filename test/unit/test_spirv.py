@@ -1,6 +1,7 @@
 """The spirv target, with no device."""
 
 import math
+import sys
 
 import khronos
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import ruda
 from ruda import tile
 from ruda.backends.spirv import architectures
-from ruda.driver import compiler
+from ruda.driver import commands, compiler
 
 EVERYTHING = "+".join(["vulkan", *architectures.FLAGS, "shared49152", "push256", "mma_f16_f32_16x16x16"])
 ARCHS = [None, "vulkan", "vulkan+layout+i64+warp64", "vulkan+layout+i8+warp4", EVERYTHING]
@@ -103,3 +104,11 @@ def test_a_table_may_be_too_long():
 
     with pytest.raises(ruda.UnsupportedError, match="Pass it as a tensor"):
         look_up.over(4).compile(np.zeros(4, np.uint16), target="spirv")
+
+
+def test_the_command_writes_the_binary(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    source = "import ruda\n@ruda.kernel\ndef clear(x: ruda.Tensor[ruda.f32, 1]):\n    x[ruda.position()] = 0\n"
+    (tmp_path / "k.py").write_text(source)
+    assert commands.main(["compile", f"{tmp_path}/k.py:clear", "--target", "spirv", "-o", str(tmp_path)]) == 0
+    khronos.validate((tmp_path / "clear.spv").read_bytes())
