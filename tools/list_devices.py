@@ -10,12 +10,15 @@ from ruda.driver.capabilities import capabilities_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "devices.md"
 
+_VULKAN = "vulkan+layout+i8+i16+i64+atomic64+f16+bf16+f64+ieee+fma+shared49152"
+_VULKAN += "+mma_f16_f32_16x16x16+mma_bf16_f32_16x16x16+mma_i8_i32_16x16x32+mma_u8_u32_16x16x32"
+
 COLUMNS = {
     "`cpu`": ("cpu", "haswell", True),
     "`cuda`, sm_90a": ("cuda", "sm_90a", True),
     "`hip`, gfx942": ("hip", "gfx942", True),
-    "`vulkan`, H100": ("spirv", "VULKAN_H100", False),
-    "`wgpu`, H100": ("wgsl", "wgpu+atomicf32+fma+components+warp32+shared49152", False),
+    "`vulkan`, Hopper": ("spirv", _VULKAN, False),
+    "`wgpu`, Hopper": ("wgsl", "wgpu+atomicf32+fma+components+warp32+shared49152", False),
     "WGSL for the web": ("wgsl", "web", False),
 }
 """The target and the arch that each compiles for, and whether its blocks may wait for each other."""

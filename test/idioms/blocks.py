@@ -89,12 +89,12 @@ def tree_max_of_any_length(x, out, bug: ruda.Const):
 
 
 def block_sum(value, bug):
-    totals, t = ruda.shared(BLOCK // 32, ruda.f32), ruda.thread_idx.x
+    totals, t = ruda.shared(BLOCK // ruda.warp.size, ruda.f32), ruda.thread_idx.x
     total = ruda.warp.sum(value)
     if ruda.warp.lane == 0:
         totals[t // ruda.warp.size] = total
     ruda.barrier()
-    total = sum(totals[w] for w in range(BLOCK // 32))
+    total = sum(totals[w] for w in range(BLOCK // ruda.warp.size))
     if not bug:
         ruda.barrier()
     return total

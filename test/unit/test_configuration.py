@@ -1,6 +1,8 @@
 import os
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -85,3 +87,8 @@ def test_cuda_path_is_used_with_no_fallback(wheel, monkeypatch, tmp_path):
         nvrtc.library()
     (tmp_path / "lib64").symlink_to(wheel.path.parent)
     assert nvrtc.library() is not wheel and nvrtc.library().version == wheel.version
+
+
+def test_the_documented_table_of_devices_is_that_of_their_capabilities():
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "list_devices.py"))
+    assert tool["PAGE"].read_text().endswith(tool["table"]()), "run tools/list_devices.py"

@@ -38,8 +38,10 @@ def test_the_example_page_draws_what_the_cpu_does(tmp_path, monkeypatch):
 
 
 def test_the_idioms_run_in_a_browser(tmp_path):
-    jobs, problems = {}, {name: idiom.problem() for name, idiom in IDIOMS.items()}
-    for name, idiom in IDIOMS.items():
+    # That one's result is laid out for the default device's warps.
+    idioms = {name: idiom for name, idiom in IDIOMS.items() if name != "warp_leader"}
+    jobs, problems = {}, {name: idiom.problem() for name, idiom in idioms.items()}
+    for name, idiom in idioms.items():
         form = {"over": idiom.over, "blocks": idiom.blocks, "piece": idiom.piece}
         jobs[name] = Job(idiom.function, *problems[name].arguments, **form, bug=False)
     for name, result in zip(jobs, browser.launch_all(tmp_path, jobs.values()), strict=True):

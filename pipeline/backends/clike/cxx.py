@@ -9,8 +9,9 @@ from xdsl.ir import SSAValue
 from ...core.dtypes import F32, F64, FLOATS, DType
 from ...core.targets import Spelling, Target
 from ...dialects import kir
+from ..lanes import Piece
 from ..plans import ARRAY_ALIGNMENT, length_of
-from .expressions import Expression
+from .expressions import PRODUCT, Expression
 from .printer import Lanes, Printer
 
 _TYPES = """\
@@ -78,7 +79,22 @@ class CxxPrinter(Printer):
             self.write(f"{space}{aligned} {dtype} {name}[{length_of(memory)}];")
         return name
 
+    def element(self, op: kir.AccessOp, piece: Piece) -> str:
+        """The piece's first."""
+        name, offset = self.memories[op.base], self.values[op.indices[0]][piece.run]
+        return f"({name} + {offset.within(PRODUCT)})[{piece.skip}]" if piece.skip else f"{name}[{offset}]"
+
+    def plain(self, op: kir.AccessOp, piece: Piece, dtype: DType, count: int, values: Lanes) -> Lanes:
+        element, alloc = self.element(op, piece), op.base.owner
+        # Arrays in the arena overlap others of other types.
+        if piece.length > 1 or (isinstance(alloc, kir.AllocOp) and alloc.offset is not None):
+            return self.wide(element, dtype, count, values)
+        if values:
+            self.write(f"{element} = {values[0]};")
+        return [] if values else [Expression(element, dtype)]
+
     def wide(self, first: str, dtype: DType, count: int, values: Lanes) -> Lanes:
+        """Load so many of `dtype`, or store `values`, from an element on. It is one access, aligned to its size."""
         pack, self.globals[_PACK] = f"Pack<{dtype}, {count}>", None
         if values:
             self.write(f"*({pack} *)&{first} = {{{{{', '.join(map(str, values))}}}}};")

@@ -12,9 +12,9 @@ from ...core.errors import Frame
 from ...core.targets import Spelling, Target
 from ...dialects import kir
 from ...dialects.locations import frames_of
-from ..lanes import LanePrinter, Piece
+from ..lanes import LanePrinter
 from ..symbols import identifier
-from .expressions import PRODUCT, Expression, prefix
+from .expressions import Expression, prefix
 from .operators import OPERATORS, Operator
 from .syntax import Syntax
 
@@ -52,10 +52,6 @@ class Printer(LanePrinter[Expression]):
     @abstractmethod
     def alloc(self, op: kir.AllocOp) -> str:
         """Declare the array, and give its name."""
-
-    def wide(self, first: str, dtype: DType, count: int, values: Lanes) -> Lanes:
-        """Load so many of `dtype`, or store `values`, from an element on. It is one access, aligned to its size."""
-        raise NotImplementedError
 
     # Scalars
 
@@ -210,20 +206,6 @@ class Printer(LanePrinter[Expression]):
         return []
 
     # Memory
-
-    def element(self, op: kir.AccessOp, piece: Piece) -> str:
-        """The piece's first."""
-        name, offset = self.memories[op.base], self.values[op.indices[0]][piece.run]
-        return f"({name} + {offset.within(PRODUCT)})[{piece.skip}]" if piece.skip else f"{name}[{offset}]"
-
-    def plain(self, op: kir.AccessOp, piece: Piece, dtype: DType, count: int, values: Lanes) -> Lanes:
-        element, alloc = self.element(op, piece), op.base.owner
-        # Arrays in the arena overlap others of other types.
-        if piece.length > 1 or (isinstance(alloc, kir.AllocOp) and alloc.offset is not None):
-            return self.wide(element, dtype, count, values)
-        if values:
-            self.write(f"{element} = {values[0]};")
-        return [] if values else [Expression(element, dtype)]
 
     def guarded(self, mask: Expression, action: Callable[[], Lanes], otherwise: Lanes) -> Lanes:
         results = self.let(otherwise, mutable=True) if otherwise else []

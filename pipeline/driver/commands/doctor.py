@@ -100,11 +100,6 @@ def _amd_driver() -> dict[str, Any]:
     return {"hip": "{}.{}".format(*driver.version()), "gpus": driver.gpu_count()}
 
 
-def _hip_devices(gpus: int) -> Iterator[Finding]:
-    for name in (f"hip:{index}" for index in range(gpus)):
-        yield _examine(name, partial(_try_kernel, name))
-
-
 def _vulkan() -> dict[str, Any]:
     from ...runtime.vulkan import adapters, loader
 
@@ -113,9 +108,17 @@ def _vulkan() -> dict[str, Any]:
     return {"version": "; ".join(dict.fromkeys(adapter.driver for adapter in found)), "adapters": len(found)}
 
 
-def _vulkan_devices(count: int) -> Iterator[Finding]:
-    for name in (f"vulkan:{index}" for index in range(count)):
-        yield _examine(name, partial(_try_kernel, name), needed=False)
+def _wgpu() -> dict[str, Any]:
+    from ...runtime.wgpu import native
+
+    if not (found := native.adapters()):
+        raise DeviceError("wgpu sees no adapter", remedy=native.INSTALL_DRIVER)
+    return {"version": native.wgpu.__version__, "adapters": len(found)}
+
+
+def _each(kind: str, count: int, needed: bool) -> Iterator[Finding]:
+    for name in (f"{kind}:{index}" for index in range(count)):
+        yield _examine(name, partial(_try_kernel, name), needed)
 
 
 def _try_kernel(name: str, **variables: str) -> dict[str, Any]:
@@ -196,6 +199,7 @@ def record() -> dict[str, Any]:
     needs_nvrtc = bool(driver.get("gpus")) and os.environ.get("RUDA_CUDA_COMPILER") != "ptx"
     amd = _examine("AMD", _amd_driver, needed=os.environ.get("RUDA_DEVICE", "").startswith("hip"))
     vulkan = _examine("Vulkan", _vulkan, needed=os.environ.get("RUDA_DEVICE", "").startswith("vulkan"))
+    wgpu = _examine("wgpu", _wgpu, needed=os.environ.get("RUDA_DEVICE", "").startswith("wgpu"))
     return {
         "format": FORMAT,
         "source": _source(),
@@ -208,13 +212,14 @@ def record() -> dict[str, Any]:
             _examine("NVRTC", _nvrtc, needs_nvrtc),
             _examine("hiprtc", _hiprtc, bool(amd.get("gpus"))),
         ],
-        "drivers": [driver, amd, vulkan],
+        "drivers": [driver, amd, vulkan, wgpu],
         "plug-ins": [_examine(plugin.name, partial(_plugin, plugin)) for plugin in registers.installed()],
         "settings": [_examine("variables", _settings), _examine("disk cache", _cache, needed=False)],
         "devices": [
             *_devices(driver.get("gpus", 0)),
-            *_hip_devices(amd.get("gpus", 0)),
-            *_vulkan_devices(vulkan.get("adapters", 0)),
+            *_each("hip", amd.get("gpus", 0), needed=True),
+            *_each("vulkan", vulkan.get("adapters", 0), needed=False),
+            *_each("wgpu", wgpu.get("adapters", 0), needed=False),
             *_plugin_devices(),
         ],
     }

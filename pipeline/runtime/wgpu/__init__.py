@@ -116,5 +116,5 @@ class Wgpu(Device):
 def open_device(index: int) -> Device:
     if index >= len(found := native.adapters()):
         problem = f"there is no device wgpu:{index}: wgpu finds {len(found)} adapters on Vulkan, Metal and Direct3D 12"
-        raise DeviceError(problem, remedy="Install your GPU's Vulkan driver, or Mesa's lavapipe to run on the CPU.")
+        raise DeviceError(problem, remedy=native.INSTALL_DRIVER)
     return Wgpu(index, found[index])

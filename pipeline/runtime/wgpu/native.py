@@ -13,6 +13,8 @@ try:
 except ImportError as error:
     raise DeviceError(f"the wgpu device needs wgpu-py: {error}", remedy="Run: pip install 'ruda[wgpu]'") from None
 
+INSTALL_DRIVER = "Install your GPU's Vulkan driver, or Mesa's lavapipe to run on the CPU."
+
 _BACKENDS = "Vulkan", "Metal", "D3D12"
 """With no driver for these, wgpu would take OpenGL, whose compute shaders do far less."""
 
