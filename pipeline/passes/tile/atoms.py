@@ -26,16 +26,16 @@ _HOLDERS = dict.fromkeys((*FP8, F4E2M1), (F16, BF16))
 """Wider dtypes that hold every value of a factor's."""
 
 
+def matrices_of(target: Target) -> list[Matrix]:
+    """Those whose sums a warp's lanes can share out evenly."""
+    lanes = target.warp_size
+    return [one for one in target.matrices if (one.m * one.n).bit_count() == 1 and one.n / 4 <= lanes <= one.m * one.n]
+
+
 def matrix_for(op: tile.MmaOp, target: Target) -> Matrix | None:
-    """The largest cooperative matrix that takes its factors, and whose sums a warp's lanes can share out."""
+    """The largest cooperative matrix that takes its factors."""
     dtype = kir.dtype_of(op.a)
-    usable = [
-        one
-        for one in target.matrices
-        if one.factor in (dtype, *_HOLDERS.get(dtype, ()))
-        and (one.m * one.n).bit_count() == 1
-        and one.n <= target.warp_size <= one.m * one.n
-    ]
+    usable = [one for one in matrices_of(target) if one.factor in (dtype, *_HOLDERS.get(dtype, ()))]
     return max(usable, key=lambda one: (one.m * one.n, one.k), default=None)
 
 
@@ -67,7 +67,7 @@ def instructions_of(target: Target) -> dict[str, tuple[DType, ...]]:
     usual = F16, BF16, F32, I8, U8
     known = {"wgmma": ("wgmma", usual + FP8), "mma": ("mma.sync", usual + FP8 * ("mma_f8" in target.features))}
     found = dict(entry for feature, entry in known.items() if feature in target.features)
-    factors = tuple(dict.fromkeys(matrix.factor for matrix in target.matrices))
+    factors = tuple(dict.fromkeys(matrix.factor for matrix in matrices_of(target)))
     return found | ({"cooperative_matrix": factors} if factors else {})
 
 

@@ -18,7 +18,7 @@ from ...dialects import kir, tile
 from ...dialects.kir import Builder, dtype_of, shape_of
 from ..base import TargetPass, contains, find
 from ..prune import prune
-from .atoms import FP8, PLAIN, A, B, Factor, atom_for, matrix_for
+from .atoms import FP8, PLAIN, A, B, Factor, atom_for, matrices_of, matrix_for
 from .digits import round_up
 from .fold import is_rearranged, part_of
 from .plans import Plan, fit, plans_of
@@ -58,8 +58,8 @@ def _prepare(op: tile.MmaOp, kernel: kir.KernelOp, target: Target) -> None:
             kir.replace(op, [b.scalar("add", op.accumulator, alone)])
     elif dtype is F32 and atom == "fma" and "mma" in target.features:
         b.remark('this f32 product uses no tensor cores; precision="tf32" would let it')
-    elif atom == "fma" and target.matrices:
-        has = ", ".join(dict.fromkeys(str(matrix.factor) for matrix in target.matrices))
+    elif atom == "fma" and (matrices := matrices_of(target)):
+        has = ", ".join(dict.fromkeys(str(matrix.factor) for matrix in matrices))
         why = "shared memory is too small for so many threads" if matrix_for(op, target) else f"those take only {has}"
         b.remark(f"this {dtype} product uses no cooperative matrices, because {why}")
 
