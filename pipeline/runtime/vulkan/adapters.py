@@ -171,7 +171,10 @@ class Adapter:
             function = loader.instance().GetPhysicalDeviceCooperativeMatrixPropertiesKHR
             for one in loader.listed(function, TYPES["CooperativeMatrixPropertiesKHR"], self.handle):
                 is_plain = (one.AType, one.CType) == (one.BType, one.ResultType) and not one.saturatingAccumulation
-                if is_plain and one.scope == _SUBGROUP_SCOPE and (types := _MATRICES.get((one.AType, one.CType))):
+                # lavapipe offers 8 x 8 with subgroups of 16 too, and then crashes in compiling it.
+                is_sound = not self.model.startswith("llvmpipe") or one.MSize == self.facts["subgroupSize"]
+                types = _MATRICES.get((one.AType, one.CType))
+                if is_plain and is_sound and one.scope == _SUBGROUP_SCOPE and types:
                     yield f"mma_{types}_{one.MSize}x{one.NSize}x{one.KSize}"
 
 

@@ -127,7 +127,7 @@ def exchange(crew: Crew, fragments: Sequence[SSAValue], sources: Sequence[Side],
         b.barrier()
         if found := places(target, start, None):
             moved, index, mask, mode = found
-            part = b.access(kir.LoadOp, array, [index], (), mask, mode, len(moved)).results[0]
+            part: SSAValue = b.access(kir.LoadOp, array, [index], (), mask, mode, len(moved)).results[0]
             if mask and is_known[moved].any():
                 spread = np.arange(len(moved)) * (kir.lanes_of(mask) or 1) // len(moved)
                 part = b.scalar("select", b.pick([mask], spread), part, b.pick([result], moved))
