@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from emulator.device import Emulator, tensors_of
 
-from ruda.core.dtypes import U8
+from ruda.core.dtypes import F16, F32, F64, U8
 from ruda.runtime import devices, parameters
 from ruda.runtime.device import Program
 from ruda.runtime.layout import array_at, layout_of
@@ -34,6 +34,7 @@ _CALLS = {
     r"nvvm\.barrier0": "llvm.call @barrier0() : () -> ()",
     r"nvvm\.shfl\.sync +(\w+) %\w+, (%\w+), (%\w+), .*": r"llvm.call @shfl_\1(\2, \3) : (i32, i32) -> i32",
     # The C library stands in for libdevice.
+    r"@__nv_(sin|cos|tan)\b": r"@precise_\1",
     "@__nv_": "@",
     r"attributes \{gpu\.kernel.*\} \{": "{",
 }
@@ -72,9 +73,8 @@ class Upstream(Emulator):
         self.name, self.model = "upstream", RUNNER
         self._folder = tempfile.TemporaryDirectory()
         self._file, threads = Path(self._folder.name, "memory"), Path(self._folder.name, "threads.so")
-        _run("cc", "-O1", "-shared", "-fPIC", "-o", threads, Path(__file__).with_name("threads.c"))
-        halves = next(Path(shutil.which(RUNNER)).resolve().parents[1].glob("lib/libmlir_float16_utils.so*"))
-        self._command = RUNNER, "--O1", "--entry-point-result=void", f"--shared-libs={threads},{halves}"
+        _run("cc", "-O1", "-shared", "-fPIC", "-o", threads, Path(__file__).with_name("threads.c"), "-lm")
+        self._command = RUNNER, "--O1", "--entry-point-result=void", f"--shared-libs={threads}"
 
     def target(self):
         return "mlir", None, None
@@ -154,7 +154,7 @@ def _main(artifact, grid, memrefs, numbers):
     for (_, dtype, _), number in zip(artifact.parameters.scalars, numbers, strict=True):
         bits = number if parameters.needs_bits(dtype) else parameters.bits(number, dtype)
         passed.append(word := constant(dtype.signed.wrap(bits), f"i{dtype.bits}"))
-        if dtype.is_float and dtype.bits > 8:
+        if dtype in (F16, F32, F64):
             passed[-1] = let(f"llvm.bitcast {word[0]} : {word[1]} to {dtype}", dtype.name)
     thread = call(artifact.code.entry, passed)
     address = let("llvm.mlir.addressof @thread : !llvm.ptr", "!llvm.ptr")

@@ -1,6 +1,7 @@
 // What a kernel that upstream MLIR has lowered to NVVM asks of a GPU: indexes, barriers and shuffles, on fibres.
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,3 +91,8 @@ int32_t shfl_idx(int32_t value, int32_t lane) { return read_lane(value, lane); }
 int32_t shfl_bfly(int32_t value, int32_t n) { return read_lane(value, laneid() ^ n); }
 int32_t shfl_up(int32_t value, int32_t n) { return read_lane(value, laneid() - n); }
 int32_t shfl_down(int32_t value, int32_t n) { return read_lane(value, laneid() + n); }
+
+// The C library's own err by more than the tests allow at the hardest of huge angles.
+double precise_sin(double x) { return sinl(x); }
+double precise_cos(double x) { return cosl(x); }
+double precise_tan(double x) { return tanl(x); }

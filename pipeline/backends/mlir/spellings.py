@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ...core.dtypes import ALL, BF16, BOOL, F16, F32, F64, INTEGERS, DType
+from ...core.dtypes import ALL, BOOL, F16, F32, F64, INTEGERS, DType
 from ...core.targets import Spelling
 from .text import Function, Value, Values, literal, names, type_name
 
@@ -114,7 +114,7 @@ def _rows() -> Iterator[tuple[Spelling, Spell]]:
         yield from (((row, dtype, dtype), spell) for row, spell in _integer_rows(dtype).items())
     for dtype in (F32, F64):
         yield from _float_rows(dtype)
-    for narrow, wide in ((F16, F32), (BF16, F32), (F32, F64), (F32, F32), (F64, F64)):
+    for narrow, wide in ((F16, F32), (F32, F64), (F32, F32), (F64, F64)):
         yield ("cast", narrow, wide), partial(_conversion, "extf", wide)
         yield ("cast", wide, narrow), partial(_conversion, "truncf", narrow)
     real = [dtype for dtype in ALL if not dtype.is_complex]

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.dtypes import BF16, BOOL, F16, F32, F64, DType, Number
+from ...core.dtypes import BOOL, F16, F32, F64, DType, Number
 from ...core.errors import Frame
 from ...dialects.kir.attributes import number_text
 from ..symbols import float_bits, identifier
 
-FLOATS = (F16, BF16, F32, F64)
-"""The narrower ones are their bits in an i8, since upstream lowers little else of them."""
+FLOATS = (F16, F32, F64)
+"""The others are integers of their bits. Upstream lowers little of f8, and LLVM flushes a bf16 even in a `select`."""
 
 INDEX = "index"
 
