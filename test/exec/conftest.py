@@ -48,14 +48,8 @@ OTHER_ARCHS = ("sm_75", "sm_80", "sm_100a", "sm_120")
 MLIR_RUNS_ONE_IN, MLIR_VERIFIES_ONE_IN = 1 if os.environ.get("RUDA_EVERY_TEST") else 10, 4
 """Each launch there starts a process."""
 NOT_THROUGH_MLIR = (
-    "48_kib",
-    "printed_at_exit",
-    "notebook",
-    "jax",
-    "test_sim_",
-    "test_autotune",
-    "test_ordering",
-    "test_assignment",
+    *("48_kib", "printed_at_exit", "notebook", "jax", "test_sim_"),
+    *("test_autotune", "test_ordering", "test_assignment", "repeated_launch", "several_threads"),
 )
 """They need more shared memory, a device that another process can open, or many launches, or else name their device."""
 NOT_ON_THE_SHIM = ("printed_at_exit", "notebook", "jax", "test_sim_")
