@@ -3,7 +3,6 @@
 import importlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import ConfigError
@@ -227,7 +226,6 @@ def dialects() -> list["Dialect"]:
     return [_load("dialects", path) for path in list(DIALECTS.values())]
 
 
-@cache
 def pass_class(name: str) -> type["ModulePass"]:
     if not PASSES.has(name):
         raise ConfigError(f"there is no pass called {name!r}", remedy=f"Choose from: {', '.join(PASSES)}.")
@@ -235,7 +233,6 @@ def pass_class(name: str) -> type["ModulePass"]:
     return found
 
 
-@cache
 def backend(target: str) -> "Backend":
     if not ROUTES.has(target):
         raise ConfigError(f"there is no target called {target!r}", remedy=f"Choose from: {', '.join(code_targets())}.")

@@ -38,8 +38,8 @@ def as_installed(monkeypatch):
         one.update(rows)
     devices._DEFAULTS.clear()
     kernel.forget_compiles()
-    for cached in (table.pass_class, table.backend, variants.target_named, supervision.context):
-        getattr(cached, "cache_clear", tuple)()
+    variants.target_named.cache_clear()
+    supervision.context.cache_clear()
 
 
 def pass_of(name, run):

@@ -99,7 +99,7 @@ def test_installing_editing_and_removing_a_plugin_are_never_stale(site):
 
 
 def test_a_script_that_registers_a_pass_is_part_of_the_key(site):
-    counting = "\nimport ruda.driver.compiler as c; print(c.table.pass_class.cache_info().misses > 0)"
+    counting = "\nprint('ruda.driver.compiler' in sys.modules)"
     script = PASS.format(settings="settings") + 'ext.register_pass(Scale, after="simplify")\n' + JOB + counting
     site.write("../job.py", script)
     site.write("settings.py", "import os\nFACTOR = int(os.environ['FACTOR'])")

@@ -86,9 +86,10 @@ def _add(register: registers.Register[T], source: Source, row: T, *values: objec
         SOURCES[key := (register.noun, source.name)] = source
         STAMPS[key] = stamp(source.modules, key, *values)
         kernel.forget_compiles()
-        supervision = sys.modules.get(f"{__package__}.supervision")
-        for cached in (table.pass_class, table.backend, target_named, supervision and supervision.context):
-            getattr(cached, "cache_clear", tuple)()
+        target_named.cache_clear()
+        # Importing it would import xDSL.
+        if supervision := sys.modules.get(f"{__package__}.supervision"):
+            supervision.context.cache_clear()
 
 
 def _is_dialect(found: object) -> bool:
