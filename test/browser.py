@@ -124,7 +124,8 @@ def launch_all(folder, jobs):
     (folder / "jobs.json").write_text(json.dumps([job.described() for job in jobs]))
     results = run(folder, _LAUNCHES)
     for job, result in zip(jobs, results, strict=True):
-        for name, text in result.pop("tensors").items():
+        # An array that is passed twice is bound under its first name.
+        for name, text in reversed(result.pop("tensors").items()):
             array = job.named[name]
             array[...] = np.frombuffer(base64.b64decode(text), array.dtype, array.size).reshape(array.shape)
     return results

@@ -81,7 +81,8 @@ def _merging(name: str) -> list[tuple[str, ...]]:
 
 
 def _comes_from(value: SSAValue, rows: tuple[str, ...]) -> bool:
-    if isinstance(op := value.owner, kir.PickOp | kir.PackOp) or (op := kir.defined_by(value, "neg")):
+    op = value.owner
+    if isinstance(op, kir.PickOp | kir.PackOp) or (isinstance(op, kir.ScalarOp) and op.row.name == "neg"):
         return any(_comes_from(operand, rows) for operand in set(op.operands))
     return kir.defined_by(value, *rows) is not None
 

@@ -77,7 +77,8 @@ class Shader:
             device.queue.write_buffer(buffer, offset, packed.ljust(self._size, b"\0"))
             entries = [{"binding": number, "resource": one} for number, one in enumerate(ranges)]
             group = device.create_bind_group(layout=self._layout, entries=entries)
-        self._last = last = {key: group}
+        last: dict[Hashable, Any] = {key: group}
+        self._last = last
         self._watches = [weakref.ref(view.owner, lambda _: last.clear()) for view in views if view.owner]
         return group
 
