@@ -122,6 +122,8 @@ def device(request, monkeypatch):
     if reason := why_absent(os.environ["RUDA_DEVICE"]):
         is_needed = os.environ.get("CI") and request.param.startswith((*portable.KINDS, "shim"))
         (pytest.fail if is_needed else pytest.skip)(reason)
+    if request.param.startswith(portable.KINDS) and portable.is_left_out(request.node):
+        pytest.skip("a software adapter runs a sample of these, unless RUDA_EVERY_TEST is set")
     if is_emulated(request.node):
         monkeypatch.setattr(placement, "choose_device", choose_device_as_a_gpu_does)
     assembling = request.param == "cpu" and request.config.getoption("--assemble")
