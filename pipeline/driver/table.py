@@ -69,6 +69,7 @@ PASSES |= {
     "expand-atomics": "legalize.atomics.ExpandAtomics",
     "legalize-scalars": "legalize.scalars.LegalizeScalars",
     "check-support": "legalize.support.CheckSupport",
+    "unmask-loads": "legalize.masks.UnmaskLoads",
     "pack-words": "words.memory.PackWords",
     "split-values": "words.values.SplitValues",
     "pin-casts": "legalize.floats.PinCasts",
@@ -133,7 +134,8 @@ _SHADER = (
     *_SCHEDULE,
     *_FLATTEN,
     *("hoist-to-host", "check-support", "lower-for", "expand-warps", "expand-atomics"),
-    *("coarsen", "flatten-grid", "fold-grid", "pack-words", "legalize-scalars", "pin-casts", "split-values"),
+    *("coarsen", "flatten-grid", "fold-grid", "unmask-loads"),
+    *("pack-words", "legalize-scalars", "pin-casts", "split-values"),
     *_FINISH,
 )
 

@@ -1,7 +1,7 @@
 """A device's buffers, and its one queue, which orders all work on them.
 
 A submission costs the host as much as several launches do, and leaves a gap on the device. So an idle device gets a
-launch at once, but while it is busy they collect, until there are enough or a timer runs out.
+launch at once, but while it is busy they collect, in batches that double, or until a timer runs out.
 """
 
 import contextlib
@@ -40,6 +40,7 @@ class Queue:
         self.device, self._name = device, name
         self._lock, self._process, self._pending = threading.RLock(), os.getpid(), 0
         self._batch: list[Dispatch] = []
+        self._enough = 1
         self._has_collected, self._timer = threading.Event(), threading.Thread(target=self._linger, daemon=True)
         self._lost: DeviceError | None = None
         """What the timer's thread met, for the next call to raise."""
@@ -72,7 +73,10 @@ class Queue:
     def dispatch(self, work: Dispatch) -> None:
         with self.turn():
             self._batch.append(work)
-            if len(self._batch) == _LONGEST_BATCH or (len(self._batch) == 1 and native.poll(self.device, wait=False)):
+            if len(self._batch) == 1 and native.poll(self.device, wait=False):
+                self._enough = 1
+            if len(self._batch) >= self._enough:
+                self._enough = min(2 * self._enough, _LONGEST_BATCH)
                 self.flush()
             elif len(self._batch) == 1:
                 self._has_collected.set()

@@ -21,7 +21,7 @@ def has_few_divisors(op: kir.ScalarOp, target: Target) -> bool:
     return is_long and isinstance(op.operands[1].owner, tile.BroadcastOp | kir.PackOp)
 
 
-def divide_by_few(b: Builder, x: Term, y: Term) -> SSAValue:
+def divide_by_few(b: Builder, x: Term, y: Term, target: Target) -> SSAValue:
     """One correction rounds the quotient correctly (Brisebarre, Muller and Raina, 2004),
     while nothing comes near the ends of the range.
     """
@@ -37,6 +37,10 @@ def divide_by_few(b: Builder, x: Term, y: Term) -> SSAValue:
         return b.term(reduce(lambda one, other: b.scalar(row, one, other), lanes))
 
     # Without its sign and less one, a zero's bits are the greatest of all.
-    is_usual = (extreme("min", x.bitcast(U32) * 2 - 1) >= 27 << 24) & (extreme("max", abs(x)) <= 2.0**100)
+    is_usual = extreme("min", (sizes := x.bitcast(U32) * 2) - 1) >= 27 << 24
+    if ("max", F32, F32) in target.native:
+        is_usual &= extreme("max", abs(x)) <= 2.0**100
+    else:
+        is_usual &= extreme("max", sizes) <= 227 << 24
     is_usual = is_usual & b.term(b.not_(b.any((~((y >= 2.0**-24) & (y <= 2.0**24))).raw)))
     return b.if_(is_usual.raw, corrected, lambda: [(x / y).raw])[0]

@@ -104,7 +104,7 @@ class _Lowerer:
             case tile.StepOp():
                 return self.step(op, operands)
             case kir.ScalarOp() if has_few_divisors(op, self.crew.target) and not self.crew.kernel.launch.fast_math:
-                return [divide_by_few(b, *map(b.term, operands))]
+                return [divide_by_few(b, b.term(operands[0]), b.term(operands[1]), self.crew.target)]
             case kir.ScalarOp() | kir.ConstOp() | kir.PackOp() | kir.ConditionOp():
                 pass
             case _ if tile.touches_tiles(op):
