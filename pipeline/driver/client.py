@@ -18,7 +18,7 @@ Shape = int | tuple[int, ...] | list[int]
 
 
 class ComputeClient:
-    """Makes tensors on a device: "cpu", "cuda", "cuda:N" or "sim". By default RUDA_DEVICE, a GPU or the CPU."""
+    """Makes tensors on a device: "cpu", "cuda:1", "vulkan" and so on. By default RUDA_DEVICE, a GPU or the CPU."""
 
     __module__ = "ruda"
 
