@@ -63,7 +63,7 @@ def is_left_out(test):
     if os.environ.get("RUDA_EVERY_TEST") or not can().model.startswith("llvmpipe"):
         return False
     name = test.name.replace(test.callspec.params["device"], "")
-    return "test_hints" in name or zlib.crc32(name.encode()) % _ONE_IN.get(test.path.stem, 1) > 0
+    return name.startswith("test_hints[") or zlib.crc32(name.encode()) % _ONE_IN.get(test.path.stem, 1) > 0
 
 
 def need(holds, what):
