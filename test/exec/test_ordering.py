@@ -39,7 +39,7 @@ def pick(x, index, out):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_work_on_random_streams_is_as_if_serial(device, seed):
-    client, rng, is_gpu = ruda.ComputeClient(), random.Random(seed), device.startswith("cuda")
+    client, rng, is_gpu = ruda.ComputeClient(), random.Random(seed), device.startswith(("cuda", "hip"))
     n, steps, slow = (1 << 16, 1000, 5000) if is_gpu else (128, 100, 3)
     streams, graphs, reads = [client.stream() for _ in range(4)], [], []
     arrays = [np.arange(n, dtype=np.uint32) + place for place in range(5)]

@@ -36,10 +36,10 @@ def torch():
 @pytest.fixture
 def place(device, torch):
     """PyTorch's name for the device."""
-    if not device.startswith("cuda"):
+    if not device.startswith(("cuda", "hip")):
         return "cpu"
-    if not torch.cuda.is_available():
-        pytest.skip("this PyTorch has no CUDA")
+    if not torch.cuda.is_available() or bool(torch.version.hip) != (device == "hip"):
+        pytest.skip("this PyTorch is not built for the device")
     return "cuda"
 
 

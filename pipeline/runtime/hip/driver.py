@@ -41,7 +41,8 @@ def _started() -> tuple[Any, int]:
         status, number = hip.hipRuntimeGetVersion()
     except (RuntimeError, OSError) as error:
         remedy = f"Install ROCm, set ROCM_PATH to its folder and add $ROCM_PATH/lib to LD_LIBRARY_PATH, {_USE_CPU}."
-        raise DeviceError(f"the HIP runtime cannot be loaded: {error}", remedy=remedy) from None
+        reason = str(error).rpartition("': b")[2].strip("'\"")
+        raise DeviceError(f"the HIP runtime cannot be loaded: {reason}", remedy=remedy) from None
     if not status and (found := _version(number)) < _OLDEST:
         remedy = "Install ROCm {}.{} or later, {}.".format(*_OLDEST, _USE_CPU)
         raise DeviceError("HIP {}.{} is too old".format(*found), remedy=remedy)
