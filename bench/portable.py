@@ -54,7 +54,7 @@ def _checked(device, launch, inputs, expected, dtype=torch.float32, **tolerances
 
 def _beside_cuda(launch, inputs, expected, bytes_moved, **tolerances):
     ours, peer = (_checked(device, launch, inputs, expected, **tolerances) for device in (DEVICE, "cuda"))
-    return Race(ours, peer, partial(waited_for, launches=50), rounds=7, bytes_moved=bytes_moved)
+    return Race(ours, peer, partial(waited_for, launches=200), rounds=7, bytes_moved=bytes_moved)
 
 
 def add():

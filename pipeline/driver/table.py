@@ -134,10 +134,14 @@ _SHADER = (
     *_SCHEDULE,
     *_FLATTEN,
     *("hoist-to-host", "check-support", "lower-for", "expand-warps", "expand-atomics"),
-    *("coarsen", "flatten-grid", "fold-grid", "unmask-loads"),
-    *("pack-words", "legalize-scalars", "pin-casts", "split-values"),
-    *_FINISH,
+    *("coarsen", "flatten-grid", "fold-grid"),
 )
+
+_WORDS = ("pack-words", "legalize-scalars", "pin-casts", "split-values", *_FINISH)
+"""From there to the types that a shader has."""
+
+# SPIR-V's masked loads are faster left as they are.
+_WGSL = (*_SHADER, "unmask-loads", *_WORDS, "pin-floats", "simplify")
 
 # Atomics are expanded after vectorising, so that each lane's compare-and-swap loop ends before the next lane's starts.
 _CPU = (
@@ -180,8 +184,8 @@ ROUTES |= {
     "ptx": Route("llvm.ptx.BACKEND", _NATIVE, ("ask-alignment",)),
     "cuda": Route("clike.cuda.BACKEND", _NATIVE, ("ask-alignment",)),
     "hip": Route("clike.hip.BACKEND", _NATIVE, ("ask-alignment",)),
-    "spirv": Route("spirv.backend.BACKEND", _SHADER, ("ask-alignment",)),
-    "wgsl": Route("clike.wgsl.BACKEND", (*_SHADER, "pin-floats", "simplify"), ("ask-alignment",)),
+    "spirv": Route("spirv.backend.BACKEND", _SHADER + _WORDS, ("ask-alignment",)),
+    "wgsl": Route("clike.wgsl.BACKEND", _WGSL, ("ask-alignment",)),
     "mlir": Route("mlir.backend.BACKEND", _MLIR, ("ask-alignment",)),
     # The interpreter is the judge of the other passes, so it relies on as few as it can.
     "sim": Route("interpreter.backend.BACKEND", ("assume", "declare-launch")),

@@ -98,7 +98,8 @@ def _integer_rows(dtype: DType) -> dict[str, Steps]:
 _FLOAT_ROWS = {
     **{row: _binary(f"f{row} contract") for row in ("add", "sub", "mul")},
     **{row: intrinsic(row) for row in ("sqrt", "floor", "ceil", "trunc")},
-    "mul_unfused": _binary("fmul"),
+    # With no fence, a negation that folds into the product lends it the flags of the sum.
+    "mul_unfused": (*_binary("fmul"), "call {r} @llvm.arithmetic.fence({r} {_})"),
     "div": _binary("fdiv"),
     "neg": ("fneg {t} {0}",),
     "fma": intrinsic("fma", 3),

@@ -1,7 +1,7 @@
 """Load several runs with no branch, on targets that have no predicated load.
 
-Needs buffers, each of which has 16 readable bytes at its start, even if its tensor is empty. Behind a branch, a load is
-waited for where the paths meet. So a run that is masked out reads the start instead, and is zeroed at its first use.
+Needs buffers, each of which has 16 readable bytes at its start, even if its tensor is empty. Through wgpu, loads behind
+branches do not overlap. So a run that is masked out reads the start instead, and is zeroed at its first use.
 Only tensors that the kernel never writes are read in this way.
 
     %v = load x[%i] if %m   ->   %w = load x[select %m, %i, 0];  ..;  %v = select %m, %w, 0

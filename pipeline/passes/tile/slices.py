@@ -42,7 +42,8 @@ class SliceProducts(TargetPass):
             if all(block_of(factor) is plan.op.parent for factor in (plan.op.a, plan.op.b)):
                 plan.depth = min(plan.depth, _preloaded_depth(plan, WARP * kernel.launch.warps))
                 if plan.depth < plan.length or is_in_loop(plan.op):
-                    plan.slots = min(kernel.launch.stages or 2, 2)
+                    # Cooperative matrices get through a slice so soon that a deep one is worth more than a second.
+                    plan.slots = min(kernel.launch.stages or (1 if plan.matrix else 2), 2)
         fit(plans, kernel, self.target)
         depths = {plan.op: _even_depth(plan) for plan in chosen}
         for loop in dict.fromkeys(counted_loop(op.parent_op()) for op in list(depths)):

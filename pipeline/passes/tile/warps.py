@@ -96,8 +96,8 @@ def _best(kernel: kir.KernelOp, target: Target, largest: int) -> int:
         blocks = max(cdiv(kir.shape_of(op.result)[M], 64) for op in grouped)
         groups = 3 if blocks % 3 == 0 and blocks % 2 else min(blocks, 2)
         return min(max(GROUP * groups, needed if needed > 8 or groups != 3 else 0), 16)
-    # Only a wide warp gains by holding many matrices, and a thread's code grows with its sums.
-    if target.warp_size < WARP or all(atom_for(op, target) == "fma" for op in products):
+    # With no asynchronous copies, more threads have fewer factors each to carry to shared memory.
+    if "mma" not in target.features or all(atom_for(op, target) == "fma" for op in products):
         return max(min(_power_below(max(sums) // 512), 8), needed)
     if not kernel.launch.fast_math:
         # These are summed apart before they join their totals.

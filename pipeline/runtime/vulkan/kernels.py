@@ -57,7 +57,7 @@ class Loaded:
         self._context, self._queue, self._transfers, self._records = context, queue, transfers, records
         self._layout, self._pipeline = layout, _pipeline(context, layout, artifact)
         queue.retire(self, partial(context.api.DestroyPipeline, context.handle, self._pipeline, None))
-        size, self._bound = artifact.parameters.size, len(artifact.parameters.bindings)
+        size = artifact.parameters.size
         self._pack = struct.Struct(packer(artifact.parameters).format + "x" * (-size % 4)).pack
         self._indirect = struct.pack("=Q", transfers.scratch.address) if size > context.adapter.push_bytes else b""
         """What is pushed in place of parameters that do not fit."""
@@ -73,9 +73,6 @@ class Loaded:
         if x > most[0] or y > most[1] or z > most[2]:
             problem = f"{self._context.name} cannot launch {x * y * z:,} blocks"
             raise LaunchError(problem, remedy="Give each thread more to do.")
-        if 0 in values[: self._bound]:
-            # A host array with no elements has no copy, and a load that is masked out reads a tensor's start.
-            values = *(address or self._records.spare() for address in values[: self._bound]), *values[self._bound :]
         self._queue.record(partial(self._dispatch, x, y, z, self._pack(*values)))
         return None
 

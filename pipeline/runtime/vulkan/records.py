@@ -30,11 +30,6 @@ class Records:
                 self._log = self._zeroed(8 * LOG_WORDS)
                 self.log = self._log.buffer.address
 
-    def spare(self) -> int:
-        """An address that may be read."""
-        self.prepare(prints=False)
-        return self.failure
-
     def _zeroed(self, size: int) -> Spot:
         self._transfers.fill(spot := Spot(self._context.buffer(size), 0), size, b"\0")
         return spot

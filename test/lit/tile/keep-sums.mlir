@@ -8,7 +8,7 @@
 // CHECK-NOT:    tile.{{put|take}}
 // CHECK:        tile.product {{.*}}, %[[SUMS]] [matrix, squares, 16, 16, 16, 32,
 // CHECK-NOT:    tile.{{put|take}}
-// CHECK:        kir.yield
+// CHECK:      {{^  [}]}}
 // CHECK:      %[[TOTAL:.*]] = tile.take %[[SUMS]]
 // CHECK-NEXT: tile.store %c{{.*}}, %[[TOTAL]]
 
@@ -19,11 +19,11 @@
 // TWO:     %sum =
 // TWO-SAME: tile.take
 
-// A warp has 64 x 64 sums.
-// LOWERED-COUNT-16: coop.matrix [sums, f32, 16, 16]
-// LOWERED-COUNT-16: coop.fill
+// A warp has 32 x 64 sums.
+// LOWERED-COUNT-8: coop.matrix [sums, f32, 16, 16]
+// LOWERED-COUNT-8: coop.fill
 // LOWERED:          kir.for
-// LOWERED-COUNT-8:    coop.load
-// LOWERED-COUNT-16:   coop.multiply
-// LOWERED:            kir.yield
-// LOWERED-COUNT-16: coop.store {{.*}} [16, 1]
+// LOWERED-COUNT-6:    coop.load
+// LOWERED-COUNT-8:   coop.multiply
+// LOWERED:          {{^ +[}]}}
+// LOWERED-COUNT-8: coop.store {{.*}} [16, 1]
