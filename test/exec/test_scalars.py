@@ -190,6 +190,31 @@ def test_a_product_is_rounded_before_a_function_sees_it():
         np.testing.assert_array_equal(got, f(x, y))
 
 
+def test_an_integer_is_rounded_on_its_way_through_a_float():
+    @ruda.kernel
+    def there_and_back(x, out):
+        i = ruda.position()
+        out[i, 0], out[i, 1] = ruda.i32(ruda.f32(x[i])), ruda.u32(ruda.f32(ruda.u32(x[i])) * 1.0)
+
+    x, out = np.int32([5, 2**24 + 1, 2**30 + 65]), np.zeros((3, 2), np.int32)
+    there_and_back.over(3)(x, out)
+    assert out.T.tolist() == [[5, 2**24, 2**30 + 128]] * 2
+
+
+def test_a_sum_is_rounded_wherever_it_goes():
+    @ruda.kernel
+    def absorbs(x, out):
+        small, large, total, cells = x[0], x[1], x[1], ruda.local(2, ruda.f32)
+        for _ in range(3):
+            total += 1.0
+        cells[0] = out[0] = small + large
+        out[1], out[2], out[3] = total - large, cells[0] - large, out[0] - large
+        out[4], out[5], out[6] = small + 1e10 == 1e10, x[2] - x[2], x[2] * 0.0
+
+    absorbs.over(1)(np.float32([1, 2**24, np.inf]), out := np.ones(7, np.float32))
+    np.testing.assert_array_equal(out, [2**24, 0, 0, 0, 1, np.nan, np.nan])
+
+
 def test_fast_math_is_close_and_keeps_infinities_and_nan():
     rows, rng = [row for row in SPELLED if row.fast], np.random.default_rng(0)
     special = np.array([0, math.inf, -math.inf, math.nan, -1.0], np.float32)

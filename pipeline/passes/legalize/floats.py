@@ -1,7 +1,7 @@
 """Keep a shader compiler from rearranging float arithmetic, which its language allows.
 
 Both passes need legal scalars, and change no arithmetic under `fast_math`. A value is hidden from its user by passing
-its bits through an xor with a zero that only the host knows. `pin-casts` hides each float that a cast has narrowed,
+its bits through an xor with a zero that only the host knows. `pin-casts` hides each float that a cast has rounded,
 since drivers cancel a cast there and back even when told not to. `pin-floats` hides each sum or product from a user
 that could merge with it, and finds NaN by its bits.
 
@@ -9,13 +9,14 @@ that could merge with it, and finds NaN by its bits.
     ne %x, %x              ->   lt 0x7f800000, (and (bitcast %x), 0x7fffffff)
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from ...core import host
-from ...core.dtypes import U32
-from ...core.scalars.formats import INF, float_bits
+from ...core.dtypes import U32, DType
+from ...core.scalars.formats import FORMATS, INF, float_bits
 from ...dialects import kir
 from ...dialects.kir import Builder
 from ..base import KernelPass, find
@@ -30,13 +31,16 @@ class PinCasts(KernelPass):
     def run(self, kernel: kir.KernelOp) -> None:
         for op in [] if kernel.launch.fast_math else find(kernel, kir.ScalarOp):
             source, to, uses = kir.dtype_of(op.operands[-1]), kir.dtype_of(op.result), list(op.result.uses)
-            narrows = op.row.name == "cast" and source.is_float and to.is_float and to.bits < source.bits
-            if narrows and not _is_only_stored(op.result):
+            if op.row.name == "cast" and _may_round(source, to) and not _is_only_stored(op.result):
                 assert op.parent
                 b = Builder(op.parent, op.location, op.next_op)
                 hidden = _pinned(b, op.result, b.host(host.const(0), U32))
                 for use in uses:
                     use.operation.operands[use.index] = hidden
+
+
+def _may_round(source: DType, to: DType) -> bool:
+    return to.is_float and source.bits > (to.bits if source.is_float else FORMATS[to].fraction + 1)
 
 
 def _is_only_stored(value: SSAValue) -> bool:
@@ -65,7 +69,7 @@ class PinFloats(KernelPass):
                 kir.replace(op, [((size > float_bits(INF, dtype)) ^ (name == "eq")).raw])
             elif not kernel.launch.fast_math:
                 for place, merging in enumerate(_merging(name)):
-                    if _comes_from(op.operands[place], merging):
+                    if _comes_from(op.operands[place], merging) or _may_vanish(op, place):
                         op.operands[place] = _pinned(b, op.operands[place], zero)
 
 
@@ -73,18 +77,47 @@ def _merging(name: str) -> list[tuple[str, ...]]:
     """For each operand, the rows that must stay apart from it. A plain product may fuse with a sum."""
     if name in _SUMS:
         return [(*_SUMS, "fma", "mul_add", "mul_unfused")] * 2
-    if name == "cast_in_range":
-        return [("cast",)]
+    if name in ("eq", "ne", "lt", "le"):
+        return [_SUMS] * 2
     if name in _PRODUCTS:
         return [_PRODUCTS] * 2
     return [_PRODUCTS, _PRODUCTS, _SUMS] if name == "fma" else []
 
 
+def _may_vanish(op: kir.ScalarOp, place: int) -> bool:
+    """`x - x` and `x * 0` are not zero for every `x`."""
+    if op.row.name == "sub":
+        return place == 1 and op.operands[0] is op.operands[1]
+    return op.row.name in _PRODUCTS and kir.constant_of(op.operands[place]) == 0
+
+
 def _comes_from(value: SSAValue, rows: tuple[str, ...]) -> bool:
-    op = value.owner
-    if isinstance(op, kir.PickOp | kir.PackOp) or (isinstance(op, kir.ScalarOp) and op.row.name == "neg"):
-        return any(_comes_from(operand, rows) for operand in set(op.operands))
-    return kir.defined_by(value, *rows) is not None
+    pending, seen = [value], {value}
+    while pending:
+        if kir.defined_by(value := pending.pop(), *rows):
+            return True
+        pending += (found := set(_sources(value)) - seen)
+        seen |= found
+    return False
+
+
+def _sources(value: SSAValue) -> Sequence[SSAValue]:
+    """What a driver may find it to be, once it has unrolled loops, settled branches and forwarded stores."""
+    if isinstance(value, BlockArgument):
+        loop = value.block.parent_op()
+        return [loop.initial[value.index], loop.following[value.index]] if isinstance(loop, kir.WhileOp) else []
+    assert isinstance(value, OpResult)
+    match op := value.op:
+        case kir.IfOp():
+            return [kir.terminator(side).operands[value.index] for side in (op.then, op.otherwise)]
+        case kir.WhileOp():
+            return [op.exit.operands[1 + value.index]]
+        case kir.LoadOp() if op.memory.space != "shared":
+            stores = (use.operation for use in op.base.uses if isinstance(use.operation, kir.StoreOp))
+            return [store.values[0] for store in stores]
+        case kir.PickOp() | kir.PackOp():
+            return op.operands
+    return op.operands if kir.defined_by(value, "neg", "select") else []
 
 
 def _pinned(b: Builder, value: SSAValue, zero: SSAValue) -> SSAValue:
