@@ -70,6 +70,7 @@ PASSES |= {
     "legalize-scalars": "legalize.scalars.LegalizeScalars",
     "check-support": "legalize.support.CheckSupport",
     "unmask-loads": "legalize.masks.UnmaskLoads",
+    "limit-nesting": "legalize.nesting.LimitNesting",
     "pack-words": "words.memory.PackWords",
     "split-values": "words.values.SplitValues",
     "pin-casts": "legalize.floats.PinCasts",
@@ -134,7 +135,7 @@ _SHADER = (
     *_SCHEDULE,
     *_FLATTEN,
     *("hoist-to-host", "check-support", "lower-for", "expand-warps", "expand-atomics"),
-    *("coarsen", "flatten-grid", "fold-grid"),
+    *("coarsen", "flatten-grid", "fold-grid", "limit-nesting"),
 )
 
 _WORDS = ("pack-words", "legalize-scalars", "pin-casts", "split-values", *_FINISH)

@@ -122,6 +122,15 @@ def test_types_barriers_warps_tiles_and_reports_run_in_a_browser(tmp_path):
     )
 
 
+def test_a_long_chain_and_the_largest_float_run_in_a_browser(tmp_path):
+    links = "".join(f"    elif x[i] == {n}:\n        x[i] = {n * n}\n" for n in range(1, 70))
+    start = f"def chain(x):\n    i = ruda.position()\n    if x[i] == 0:\n        x[i] = {float(np.finfo('f4').max)}\n"
+    (path := tmp_path / "chain.py").write_text(f"import ruda\n{start}{links}")
+    job = Job(runpy.run_path(path)["chain"], x := np.arange(70, dtype=np.float32), over=70)
+    assert browser.launch_all(tmp_path, [job]) == [{"printed": []}]
+    assert x.tolist() == [np.finfo("f4").max, *np.arange(1, 70) ** 2]
+
+
 @pytest.mark.parametrize(
     ("function", "dtype", "problem"),
     [

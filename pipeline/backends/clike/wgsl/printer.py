@@ -1,6 +1,5 @@
 """Prints a legal kernel as a compute shader. Its parameters are binding 0 of group 0, and its buffers follow."""
 
-import contextlib
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -30,8 +29,6 @@ _BUILTINS = {
     "block": "@builtin(workgroup_id) block: vec3<u32>",
     "member": "@builtin(subgroup_invocation_id) member: u32",
 }
-_DEEPEST = 120
-"""WGSL promises 127 levels of braces, and an access takes a few."""
 
 
 class WgslPrinter(Printer):
@@ -144,16 +141,6 @@ class WgslPrinter(Printer):
         return self.syntax.convert(index, kir.dtype_of(op.result))
 
     # Control
-
-    @contextlib.contextmanager
-    def braces(self, heading: str) -> Iterator[None]:
-        if self._depth > _DEEPEST:
-            problem = f"branches and loops nest more than {_DEEPEST} deep here, which WGSL does not allow"
-            raise UnsupportedError(
-                problem, [self._frame] if self._frame else [], "Use a table for a long chain of `elif`s."
-            )
-        with super().braces(heading):
-            yield
 
     def condition(self, op: kir.IfOp | kir.ConditionOp) -> Expression:
         condition = super().condition(op)

@@ -19,6 +19,7 @@ from ..syntax import Syntax
 
 _SUFFIXES = {I32: "i", U32: "u", I64: "li", U64: "lu", F32: "f", F64: "lf"}
 _INTEGERS = I32, U32, I64, U64
+_LARGEST_F32 = float(np.finfo(np.float32).max)
 
 
 def _functions() -> Iterator[tuple[Spelling, str]]:
@@ -72,7 +73,9 @@ class Wgsl(Syntax):
         elif dtype.is_signed and number == dtype.min:
             text = f"({number + 1}{_SUFFIXES[dtype]} - 1)"
         else:
-            text = f"{str(np.float32(number)) if dtype is F32 else repr(number)}{_SUFFIXES[dtype]}"
+            # The shortest digits of the largest f32 lie above it, which a browser refuses.
+            is_short = dtype is F32 and abs(number) < _LARGEST_F32
+            text = f"{str(np.float32(number)) if is_short else repr(number)}{_SUFFIXES[dtype]}"
         return Expression(text, dtype, UNARY if text.startswith("-") else PRIMARY, number)
 
     def reinterpret(self, value: Expression, to: DType) -> Expression:
