@@ -207,12 +207,14 @@ def test_a_sum_is_rounded_wherever_it_goes():
         small, large, total, cells = x[0], x[1], x[1], ruda.local(2, ruda.f32)
         for _ in range(3):
             total += 1.0
-        cells[0] = out[0] = small + large
+        common = ruda.shared(1, ruda.f32)
+        cells[0] = common[0] = out[0] = small + large
+        out[7] = common[0] - large
         out[1], out[2], out[3] = total - large, cells[0] - large, out[0] - large
         out[4], out[5], out[6] = small + 1e10 == 1e10, x[2] - x[2], x[2] * 0.0
 
-    absorbs.over(1)(np.float32([1, 2**24, np.inf]), out := np.ones(7, np.float32))
-    np.testing.assert_array_equal(out, [2**24, 0, 0, 0, 1, np.nan, np.nan])
+    absorbs[1, 1](np.float32([1, 2**24, np.inf]), out := np.ones(8, np.float32))
+    np.testing.assert_array_equal(out, [2**24, 0, 0, 0, 1, np.nan, np.nan, 0])
 
 
 def test_fast_math_is_close_and_keeps_infinities_and_nan():

@@ -94,7 +94,7 @@ def _may_vanish(op: kir.ScalarOp, place: int) -> bool:
 def _comes_from(value: SSAValue, rows: tuple[str, ...]) -> bool:
     pending, seen = [value], {value}
     while pending:
-        if kir.defined_by(value := pending.pop(), *rows):
+        if kir.defined_by(value := pending.pop(), *rows) and kir.dtype_of(value).is_float:
             return True
         pending += (found := set(_sources(value)) - seen)
         seen |= found
@@ -112,12 +112,12 @@ def _sources(value: SSAValue) -> Sequence[SSAValue]:
             return [kir.terminator(side).operands[value.index] for side in (op.then, op.otherwise)]
         case kir.WhileOp():
             return [op.exit.operands[1 + value.index]]
-        case kir.LoadOp() if op.memory.space != "shared":
+        case kir.LoadOp():
             stores = (use.operation for use in op.base.uses if isinstance(use.operation, kir.StoreOp))
             return [store.values[0] for store in stores]
         case kir.PickOp() | kir.PackOp():
             return op.operands
-    return op.operands if kir.defined_by(value, "neg", "select") else []
+    return op.operands if kir.defined_by(value, "neg", "select", "bitcast") else []
 
 
 def _pinned(b: Builder, value: SSAValue, zero: SSAValue) -> SSAValue:
