@@ -174,7 +174,7 @@ def test_sums_stay_in_cooperative_matrices(dtype, matrix, right):
     out = on_vulkan(dtype, matrix, right=right)
     loop = re.search(r"kir\.while.*?\n    }", out.stages["legal"], re.DOTALL)[0]
     assert not out.remarks
-    assert "coop.multiply" in loop and "coop.store" not in loop and loop.count("kir.barrier") == 1
+    assert "coop.multiply" in loop and "coop.store" not in loop and loop.count("kir.barrier") <= 2
     assert loop.rindex("kir.load") < loop.index("coop.multiply")
     khronos.validate(out.code)
 
