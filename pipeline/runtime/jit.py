@@ -13,7 +13,8 @@ _NUMBERS = itertools.count()
 def _engine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    engine = llvm.create_lljit_compiler()
+    # The older linker maps each section on its own, and aborts if they fall more than 2 GiB apart.
+    engine = llvm.create_lljit_compiler(use_jit_link=True)
     # The pool's threads run its code until the process ends, so it is never closed.
     engine._dispose = lambda: None
     return engine

@@ -3,6 +3,8 @@
 import math
 import platform
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -69,3 +71,36 @@ def test_haswell_needs_no_outside_symbols(kernel, names, threads, objects):
 def test_unknown_architecture():
     with pytest.raises(ruda.ConfigError, match="no architecture called 'i386'"):
         arithmetic.over(1).compile((np.zeros(1, np.float32),), target="cpu", arch="i386")
+
+
+SCATTERED = '''
+import ctypes, mmap
+from ruda.runtime import jit
+import llvmlite.binding as llvm
+
+jit.link("define void @first() { ret void }", ["first"])
+module = llvm.parse_assembly("""
+@table = private constant [4 x i32] [i32 5, i32 6, i32 7, i32 8]
+define i32 @pick(i64 %at) {
+  %place = getelementptr i32, ptr @table, i64 %at
+  %found = load i32, ptr %place
+  ret i32 %found
+}""")
+code = llvm.Target.from_default_triple().create_target_machine(reloc="pic", codemodel="small").emit_object(module)
+libc = ctypes.CDLL(None)
+libc.mmap.restype, libc.mmap.argtypes = ctypes.c_size_t, [ctypes.c_size_t] * 2 + [ctypes.c_int] * 3 + [ctypes.c_long]
+libc.munmap.argtypes = [ctypes.c_size_t] * 2
+def reserve(size):
+    return libc.mmap(0, size, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+start = reserve(64 << 32)
+while reserve(mmap.PAGESIZE) > start:
+    pass
+for gap in range(1, 64):
+    libc.munmap(start + (gap << 32), mmap.PAGESIZE)
+library = jit.link(code, ["pick"])
+print(ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64)(library["pick"])(2))
+'''
+
+
+def test_code_finds_its_constants_when_the_free_pages_lie_gigabytes_apart():
+    assert subprocess.check_output([sys.executable, "-c", SCATTERED], text=True) == "7\n"
