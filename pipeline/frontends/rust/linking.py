@@ -1,0 +1,96 @@
+"""Links the crates, inlines everything into the kernels, and tidies the result with LLVM's own passes.
+
+Only passes that keep the program's shape run: none rotates, unrolls or unswitches a loop, so the prover sees the
+loops that were written.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import binding as llvm
+
+from ...core.errors import CompileError
+from .signatures import ENTRY
+from .text import NAME, unquote
+
+ROUND_LIMIT = 6
+"""Each round may turn calls through pointers into calls that the next can inline."""
+
+_DROPPED = re.compile(r' (?:noinline|optnone|inlinehint|alwaysinline|cold|"(?:target-\w+|wasm-[\w-]+)"="[^"]*")(?= )')
+_GROUP = re.compile(r"^(attributes #\d+ = \{)(.*)\}$", re.MULTILINE)
+_HEADING = re.compile(rf"^(define|declare) ([^@\n]*)@({NAME})(\(.*\))( (?:local_)?unnamed_addr)?(?: (#\d+))?", re.M)
+_PURE = re.compile(r"ruda\.(place|absolute|lane|warp_size|pointer|length|number|math)\b")
+_STANDARD = re.compile(r"_ZN(?:4core|3std|5alloc)|_R[A-Za-z]*?C(?:s[0-9A-Za-z]*_)?(?:4core|3std|5alloc)")
+_TIDY = ("sroa", "instruction_combine", "simplify_cfg", "sccp", "jump_threading", "sroa", "simplify_cfg")
+_FINISH = ("mem_copy_opt", "dead_store_elimination", "sroa", "instruction_combine", "aggressive_dce", "simplify_cfg")
+
+
+def _prepared(text: str) -> str:
+    """With the attributes under which LLVM inlines all that it can, and neither copies nor merges a barrier."""
+    groups = {found[1].split()[1]: found[2].split() for found in _GROUP.finditer(text)}
+
+    def heading(found: re.Match[str]) -> str:
+        name = unquote(found[3])
+        if name.startswith("llvm."):
+            return found[0]
+        if "noreturn" in groups.get(found[6], ()) and (found[1] == "declare" or _STANDARD.match(name)):
+            # A panic stays a call, so that it can be told by its name, and each keeps its own line.
+            added = "noinline nomerge"
+        elif found[1] == "define":
+            added = "convergent" if name.startswith(ENTRY) else "convergent alwaysinline"
+        else:
+            added = "nounwind willreturn memory(none)" if _PURE.match(name) else "convergent nomerge"
+        start = found[0].replace(" ptr @", " nonnull ptr @") if name == "ruda.pointer" else found[0]
+        return f"{start} {added}"
+
+    # A group may not be empty, and nothing unwinds.
+    text = _GROUP.sub(lambda found: f"{found[1]} nounwind{_DROPPED.sub('', found[2])}}}", text)
+    return _HEADING.sub(heading, text)
+
+
+def _parse(text: str, context: Any) -> Any:
+    try:
+        module = llvm.parse_assembly(_prepared(text), context)
+        module.verify()
+    except RuntimeError as error:
+        version = re.search(r"rustc version ([\w.-]+)", text)
+        ours, reason = llvm.llvm_version_info[0], " ".join(str(error).splitlines()[1:2]) or str(error)
+        if version is None:
+            raise CompileError(f"this is not LLVM text from rustc: {reason}") from None
+        raise CompileError(
+            f"rustc {version[1]} is too new for llvmlite, whose LLVM {ours} cannot read its output: {reason}",
+            remedy=f"Use a rustc for which `rustc -vV` shows LLVM {ours} or older.",
+        ) from None
+    return module
+
+
+def _run(module: Any, machine: Any, passes: Sequence[str]) -> None:
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+    manager = llvm.create_new_module_pass_manager()
+    for name in passes:
+        getattr(manager, f"add_{name}_pass")()
+    manager.run(module, builder)
+
+
+def link(texts: Sequence[str]) -> str:
+    context = llvm.create_context()
+    module, *others = (_parse(text, context) for text in texts)
+    for other in others:
+        try:
+            module.link_in(other)
+        except RuntimeError as error:
+            raise CompileError(f"the crates cannot be linked: {error}", remedy="Export each name once.") from None
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and not value.name.startswith((ENTRY, "llvm.")):
+            value.visibility, value.linkage = "default", "internal"
+    llvm.initialize_native_target()
+    machine = llvm.Target.from_default_triple().create_target_machine()
+    _run(module, machine, ("global_dead_code_eliminate", "sroa", "simplify_cfg"))
+    before = ""
+    for _ in range(ROUND_LIMIT):
+        _run(module, machine, ("always_inliner", "global_dead_code_eliminate", "sroa", *_TIDY, *_FINISH))
+        if (text := str(module)) == before:
+            break
+        before = text
+    return text
