@@ -52,6 +52,7 @@ from .runtime.devices import sync
 
 if _TYPE_CHECKING:
     from . import ext
+    from .driver.rust.crates import load_rust
 
 _sys.modules[f"{__name__}.tile"] = tile  # For `import ruda.tile`.
 
@@ -70,7 +71,7 @@ f4e2m1: _Any
 
 __all__ = [  # noqa: RUF022  (by topic)
     "kernel", "partition", "autotune", "Const", "ReadOnly", "RudaCount", "RudaDim", "ComputeClient", "Tensor", "sync",
-    "ext",
+    "ext", "load_rust",
     "ABSOLUTE_POS", "position", "thread_idx", "block_idx", "block_dim", "grid_dim", "global_idx",
     "shared", "local", "barrier", "unsafe", "atomic", "warp", "tile", "cdiv", "fma", "rsqrt", "bitcast", "unroll",
     "bool_", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64",
@@ -85,6 +86,8 @@ def __getattr__(name: str) -> _Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name == "ext":
         return _importlib.import_module(".ext", __name__)
+    if name == "load_rust":
+        return _importlib.import_module(".driver.rust.crates", __name__).load_rust
     return globals().setdefault(name, _dtypes.named(name).scalar_type)
 
 

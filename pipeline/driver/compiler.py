@@ -1,4 +1,4 @@
-"""Runs the pass table: a Python function to proved Kernel IR, and that to an artifact."""
+"""Runs the pass table: a kernel to proved Kernel IR, and that to an artifact."""
 
 import io
 import os
@@ -55,9 +55,7 @@ def prove(
     function: Callable[..., Any], specialization: Specialization, target: Target, stages: Stages | None = None
 ) -> Proved:
     """`stages`, if given, collects the IR's text at each level."""
-    from ..frontends.python import translate
-
-    module, manifest = translate(function, specialization, target)
+    module, manifest = _translate(function, specialization, target, stages)
     _record(stages, "mir", module)
     run_passes(module, table.schedule(target.name)[0], target)
     _record(stages, "kir", module)
@@ -73,6 +71,22 @@ def prove(
         if any(not isinstance(use.operation, kir.StoreOp | tile.StoreOp) for use in tensor.uses)
     }
     return Proved(tuple(contract), tuple(conditions), frozenset(written), frozenset(read), module, manifest)
+
+
+def _translate(
+    function: Callable[..., Any], specialization: Specialization, target: Target, stages: Stages | None
+) -> tuple[ModuleOp, Manifest]:
+    if not hasattr(function, "_rust"):
+        from ..frontends.python import translate
+
+        return translate(function, specialization, target)
+    from ..frontends import rust
+
+    linked, signature = function._rust
+    module = rust.translate(linked, signature, specialization, target)
+    _record(stages, "imported", module)
+    run_passes(module, table.IMPORT, target)
+    return module, Manifest()
 
 
 def prove_launch(proved: Proved, target: Target, example: Mapping[str, Number]) -> tuple[Expr, ...]:

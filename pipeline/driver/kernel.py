@@ -123,7 +123,7 @@ class Kernel:
             return self
         found = next((other for other in list(plain._tunings.values()) if other._options == options), None)
         if found is None:
-            found = plain._tunings[options] = Kernel(self.__wrapped__, options, self._scope, plain)
+            found = plain._tunings[options] = type(self)(self.__wrapped__, options, self._scope, plain)
         return self._tunings.setdefault(key, found)
 
     @functools.cached_property

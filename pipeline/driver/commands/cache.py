@@ -5,6 +5,7 @@ from collections import Counter
 
 from ...core.errors import ConfigError
 from .. import disk
+from ..rust import cargo
 from ..tuning import results
 from .script import counted
 
@@ -31,10 +32,14 @@ def run(options: argparse.Namespace) -> int:
             size = sum(file.size for file in files if file.path.parent.name == namespace)
             print(f"  {namespace:20} {counted(kernels[namespace], 'kernel'):>14} {_megabytes(size):>12}")
         print(f"  {'tuning':20} {counted(len(tuned), 'result'):>14}")
+        if builds := cargo.size(root / cargo.FOLDER):
+            print(f"Cargo's builds of Rust kernels take {_megabytes(builds)} more.")
         return 0
     removed = [] if options.keep_tuning else tuned
     try:
         disk.clear(root)
+        if (root / cargo.FOLDER).is_dir():
+            cargo.clear()
         for path in removed:
             path.unlink(missing_ok=True)
     except OSError as error:

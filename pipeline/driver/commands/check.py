@@ -1,6 +1,7 @@
 """Prove a script's launches, and report each kernel's verdict, contract and remaining checks.
 
 Each launch stops at the proof, unless `--run` lets the proved ones run. A refusal does not stop the script.
+A Rust file or crate has no launches, so the options that follow its name describe one.
 """
 
 import argparse
@@ -11,14 +12,17 @@ import textwrap
 import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from ...core.errors import CompileError, DeviceError, Error, Frame, LaunchError, describe
+from ...core.errors import CompileError, ConfigError, DeviceError, Error, Frame, LaunchError, describe
 from ...core.host import Expr
 from ...runtime import devices
 from ...runtime.device import Device, Program
 from ...runtime.registers import load_plugins
 from ..kernel import Kernel
+from ..rust import workspace
+from . import compile
 from .script import Script, add_script, counted
 
 if TYPE_CHECKING:
@@ -28,6 +32,8 @@ _CHECKS = {"BoundsError": "bounds", "AssertionError": "assert", "OverflowError":
 
 _MANY_LAUNCHES = 10_000
 """So many of one kernel may be a loop that is waiting for a result."""
+
+_RUST_DIM = 256
 
 _USE_RUN = "No launch has run. If the script depends on their results, give --run."
 
@@ -47,9 +53,22 @@ class _Record:
     definition: Frame
     launches: int = 0
     refused: int = 0
-    refusals: dict[str, Frame] = field(default_factory=dict)
+    refusals: dict[str, Frame | None] = field(default_factory=dict)
     """Each message, and the first launch that drew it."""
     forms: dict["Specialized", None] = field(default_factory=dict)
+
+    def attempt(self, kernel: Kernel, caller: Frame | None, launch: Callable[[], None]) -> bool:
+        """Whether the launch is proved."""
+        self.launches += 1
+        try:
+            launch()
+        except (CompileError, LaunchError) as error:
+            self.refused += 1
+            self.refusals.setdefault(_message(error), caller)
+            return False
+        finally:
+            self.forms |= dict.fromkeys(form for forms in list(kernel._compiled.values()) for form in forms)
+        return True
 
     def lines(self) -> Iterator[str]:
         ran = [form for form in self.forms if form.variants]
@@ -63,7 +82,7 @@ class _Record:
             verdict = f"not checked ({'it ran no thread' if self.launches else 'never launched'})"
         yield f"{self.name} at {self.definition.place}: {verdict}"
         for message, caller in self.refusals.items():
-            yield textwrap.indent(f"{message}\nLaunched at {caller.place}.", "  ")
+            yield textwrap.indent(f"{message}\nLaunched at {caller.place}." if caller else message, "  ")
         if ran:
             asserts = _by_line((r.frames[-1], "") for form in ran for r in form.summary.contract)
             yield from _section("contract", [*asserts, *_added(ran)])
@@ -127,19 +146,12 @@ class _Checker:
 
     def watch(self, kernel: Kernel, caller: Frame, launch: Callable[[], None]) -> None:
         record = self.record(kernel)
-        record.launches += 1
         self.script.is_spoiled |= not self.runs
-        if record.launches == _MANY_LAUNCHES and not self.runs:
-            note = f"{caller.place}: {record.name} has been launched {record.launches:,} times. {_USE_RUN}"
+        if record.launches + 1 == _MANY_LAUNCHES and not self.runs:
+            note = f"{caller.place}: {record.name} has been launched {_MANY_LAUNCHES:,} times. {_USE_RUN}"
             print(f"ruda check: {note}", file=sys.stderr)
-        try:
-            launch()
-        except (CompileError, LaunchError) as error:
-            record.refused += 1
-            record.refusals.setdefault(_message(error), caller)
+        if not record.attempt(kernel, caller, launch):
             self.script.is_spoiled = True
-        finally:
-            record.forms |= dict.fromkeys(form for forms in list(kernel._compiled.values()) for form in forms)
 
 
 def _or_cpu(open_device: Callable[[], Device]) -> Device:
@@ -162,7 +174,44 @@ def _idle(open_device: Callable[[int], Device]) -> Callable[[int], Device]:
     return open_idle
 
 
+def _check_rust(file: str, name: str, words: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog="ruda check FILE[:KERNEL]", allow_abbrev=False)
+    compile.add_example(parser)
+    options = parser.parse_args(words)
+    if options.over is None:
+        options.dim = options.dim or (_RUST_DIM,)
+    if (crate := compile.load(file)) is None:
+        return 1
+    if not (kernels := [compile.kernel_in(crate, file, one) for one in ([name] if name else dir(crate))]):
+        raise ConfigError(f"{file} has no kernels.", remedy="Mark a function with #[ruda].")
+    known = {parameter for kernel in kernels for parameter in kernel._binder.names}
+    if wrong := [parameter for parameter, _ in (*options.shape, *options.set) if parameter not in known]:
+        raise ConfigError(f"no kernel to be checked has a parameter `{wrong[0]}`")
+    # The tensors are made up, so no device may be sent a copy.
+    os.environ.update(RUDA_CACHE_DIR=os.devnull, RUDA_DEVICE="cpu")
+    devices.KINDS["cpu"] = _idle(devices.KINDS["cpu"])
+    refused = 0
+    for kernel in kernels:
+        own = argparse.Namespace(**vars(options))
+        own.shape, own.set = ([n for n in given if n[0] in kernel._binder.names] for given in (own.shape, own.set))
+        launch, values = compile.launch_of(kernel, own), tuple(compile.arguments(kernel, crate, own))
+        record = _Record(kernel.__name__, kernel._definition)
+        refused += not record.attempt(kernel, None, partial(kernel._launch, launch._grid, values))
+        print(*record.lines(), "", sep="\n")
+    example = {"over": options.over} if options.dim is None else {"count": options.count or (2,), "dim": options.dim}
+    form = " ".join(f"--{option} {','.join(map(str, lengths))}" for option, lengths in example.items())
+    print(f"{counted(len(kernels), 'kernel')} checked with {form}, {refused} refused.")
+    print(f"`ruda check {file} --help` lists the options that describe the launch.")
+    return int(bool(refused))
+
+
 def run(options: argparse.Namespace) -> int:
+    given, *words = options.script[options.script[0] == "--" :]
+    file, name = (given, "") if os.path.exists(given) else compile.split(given)
+    if workspace.is_rust(file):
+        if options.run:
+            raise ConfigError("--run needs a script.", remedy="Check one that loads the kernels and launches them.")
+        return _check_rust(file, name, words)
     script = Script(options.script)
     # The report reads each kernel's IR, which the disk cache does not hold.
     os.environ["RUDA_CACHE_DIR"] = os.devnull

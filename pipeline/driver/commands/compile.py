@@ -4,16 +4,18 @@ import argparse
 import inspect
 import json
 import os
+import re
 import sys
 import types
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import ConfigError, Error
+from ...core.errors import CompileError, ConfigError, Error
 from ...runtime.layout import array_at, layout_of
 from ..annotations import Annotation
 from ..kernel import Kernel, Launch
 from ..partitions import partition
+from ..rust import crates, workspace
 from .script import print_traceback
 
 _LENGTH = 1024
@@ -49,6 +51,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ptx-version", help="such as 7.0")
     parser.add_argument("-o", "--output", type=Path, default=Path(), metavar="FOLDER", help="by default this one")
     parser.add_argument("--stages", action="store_true", help="also write the IR at every level")
+    add_example(parser)
+
+
+def add_example(parser: argparse.ArgumentParser) -> None:
     example = parser.add_argument_group("an example of a launch, which picks the variant")
     form, repeated = example.add_mutually_exclusive_group(), dict[str, Any](action="append", default=[])
     form.add_argument("--over", type=_lengths, metavar="N,..", help=f"k.over(..); by default {_LENGTH}")
@@ -59,8 +65,20 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     example.add_argument("--set", type=_named, metavar="NAME=VALUE", help="an argument, in Python", **repeated)
 
 
-def _import(file: str) -> types.ModuleType | None:
+def split(given: str) -> tuple[str, str]:
+    """FILE:KERNEL, where a Rust kernel's name may be a path. The kernel is empty if none is named."""
+    found = re.fullmatch(r"(.*[^:]):((?:\w+::)*[^:/]+)", given, re.DOTALL)
+    return (found[1], found[2]) if found else (given, "")
+
+
+def load(file: str) -> types.ModuleType | None:
     """Not as `__main__`, so that a script's own launches stay behind its guard."""
+    if workspace.is_rust(file):
+        try:
+            return crates.load(Path(file))
+        except CompileError as error:
+            print(f"CompileError: {error}", file=sys.stderr)
+            return None
     if not os.path.isfile(file):
         raise ConfigError(f"there is no file called {file}")
     module = sys.modules["__kernels__"] = types.ModuleType("__kernels__")
@@ -72,6 +90,20 @@ def _import(file: str) -> types.ModuleType | None:
         print_traceback(error)
         return None
     return module
+
+
+def kernel_in(module: types.ModuleType, file: str, name: str) -> Kernel:
+    if isinstance(module, crates.Crate):
+        try:
+            found = getattr(module, name)
+        except AttributeError as error:
+            raise ConfigError(str(error)) from None
+    else:
+        found = vars(module).get(name)
+    if not isinstance(found, Kernel):
+        known = ", ".join(key for key, value in vars(module).items() if isinstance(value, Kernel)) or "none"
+        raise ConfigError(f"{file} has no kernel called {name!r}.", remedy=f"Its kernels are: {known}.")
+    return found
 
 
 def _tensor(name: str, annotation: Annotation, place: int, options: argparse.Namespace) -> Any:
@@ -86,7 +118,7 @@ def _tensor(name: str, annotation: Annotation, place: int, options: argparse.Nam
     return array if piece is None else partition(array, piece)
 
 
-def _arguments(kernel: Kernel, module: types.ModuleType, options: argparse.Namespace) -> list[Any]:
+def arguments(kernel: Kernel, module: types.ModuleType, options: argparse.Namespace) -> list[Any]:
     binder, values, texts = kernel._binder, [], dict(options.set)
     tensors = {name for name, found in binder.annotations.items() if found and found.kind == "tensor"}
     if wrong := [name for name, _ in (*options.shape, *options.partition) if name not in tensors]:
@@ -113,7 +145,7 @@ def _arguments(kernel: Kernel, module: types.ModuleType, options: argparse.Names
     return values
 
 
-def _launch(kernel: Kernel, options: argparse.Namespace) -> Launch:
+def launch_of(kernel: Kernel, options: argparse.Namespace) -> Launch:
     if options.dim is not None and (options.partition or options.over is not None):
         raise ConfigError("--dim goes with --count alone")
     if options.partition:
@@ -126,17 +158,15 @@ def _launch(kernel: Kernel, options: argparse.Namespace) -> Launch:
 
 
 def run(options: argparse.Namespace) -> int:
-    file, colon, name = options.kernel.rpartition(":")
-    if not colon:
+    file, name = split(options.kernel)
+    if not name:
         raise ConfigError(f"{options.kernel} names no kernel.", remedy="Write FILE:KERNEL, as in saxpy.py:saxpy.")
-    if (module := _import(file)) is None:
+    if (module := load(file)) is None:
         return 1
-    if not isinstance(kernel := vars(module).get(name), Kernel):
-        known = ", ".join(key for key, value in vars(module).items() if isinstance(value, Kernel)) or "none"
-        raise ConfigError(f"{file} has no kernel called {name!r}.", remedy=f"Its kernels are: {known}.")
+    kernel, name = kernel_in(module, file, name), name.rpartition("::")[2]
     target = options.target, options.arch, options.ptx_version
     try:
-        out = _launch(kernel, options)._compile(tuple(_arguments(kernel, module, options)), *target)
+        out = launch_of(kernel, options)._compile(tuple(arguments(kernel, module, options)), *target)
     except Error as error:
         if isinstance(error, ConfigError):
             raise

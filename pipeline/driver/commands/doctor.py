@@ -21,12 +21,14 @@ import numpy as np
 
 from ...core.digests import Digest
 from ...core.errors import ConfigError, DeviceError, Error
+from ...frontends.rust import CRATE
 from ...runtime import devices, environment, registers
 from .. import cache, disk, own_kernels
 from ..callers import PACKAGE
 from ..client import ComputeClient
 from ..kernel import kernel
 from ..plugins.registration import SOURCES
+from ..rust import crates, toolchain
 
 FORMAT = 1
 
@@ -36,7 +38,7 @@ _OPTIONAL = ["cuda-bindings", "nvidia-cuda-nvrtc", "hip-python"]
 _OPTIONAL += ["torch", "triton", "cupy-cuda13x", "cupy-cuda12x", "jax"]
 _VARIABLES = ["RUDA_DEVICE", "RUDA_CUDA_COMPILER", "RUDA_PTX_VERSION", "RUDA_CACHE_DIR"]
 _VARIABLES += ["CUDA_PATH", "CUDA_VISIBLE_DEVICES", "VK_DRIVER_FILES"]
-_VARIABLES += ["ROCM_PATH", "HIP_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION"]
+_VARIABLES += ["ROCM_PATH", "HIP_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION", "CARGO", "RUSTC"]
 
 Finding = dict[str, Any]
 """Has a `name` and a `status`: "ok", "absent" for what Ruda can do without, or "failed". The last two have a `fix`."""
@@ -75,6 +77,13 @@ def _nvrtc() -> dict[str, Any]:
     from ...runtime.cuda import nvrtc
 
     return {"version": "{}.{}".format(*nvrtc.library().version), "path": str(nvrtc.library().path)}
+
+
+def _rust() -> dict[str, Any]:
+    """Only a build tells whether there is a linker for the macro, and whether llvmlite reads this rustc's output."""
+    found = toolchain.examine()
+    crates.load(CRATE)
+    return found | {"device_crate": str(CRATE.resolve())}
 
 
 def _nvidia_driver() -> dict[str, Any]:
@@ -211,6 +220,7 @@ def record() -> dict[str, Any]:
             _examine("LLVM", _llvm),
             _examine("NVRTC", _nvrtc, needs_nvrtc),
             _examine("hiprtc", _hiprtc, bool(amd.get("gpus"))),
+            _examine("Rust", _rust, needed=False),
         ],
         "drivers": [driver, amd, vulkan, wgpu],
         "plug-ins": [_examine(plugin.name, partial(_plugin, plugin)) for plugin in registers.installed()],

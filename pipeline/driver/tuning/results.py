@@ -26,7 +26,10 @@ def _sources(function: types.FunctionType) -> Iterator[str]:
     """Of the function, and of the kernels and helpers of its own package that it names, at any depth."""
     pending, seen, package = [function], {function}, function.__module__.partition(".")[0]
     while pending:
-        yield (source := inspect.getsource(current := pending.pop()))
+        if hasattr(current := pending.pop(), "_rust"):
+            yield current._rust[0]
+            continue
+        yield (source := inspect.getsource(current))
         names = dict.fromkeys(re.findall(r"[^\W\d]\w*(?:\.\w+)?", source))
         for value in (*(_named(current, name) for name in names), *map(cell_contents, current.__closure__ or ())):
             is_kernel = not inspect.isfunction(value) and is_settled(type(value).__module__)

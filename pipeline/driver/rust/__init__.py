@@ -1,0 +1,1 @@
+"""`ruda.load_rust`: from a Rust file or crate to kernels."""

@@ -1,0 +1,174 @@
+"""A built crate, and its kernels.
+
+The rest of the driver knows a kernel by a Python function. For a Rust kernel that is a stand-in, with its name, place,
+parameters and types, whose attribute `_rust` holds the code. So it is bound, checked and cached as any other.
+"""
+
+import dataclasses
+import hashlib
+import keyword
+import linecache
+import os
+import pickle
+import types
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import AliasError, Error, LaunchError
+from ...core.specialization import Options, Specialization
+from ...frontends import rust
+from ...runtime.device import View
+from ...runtime.registers import LOCK
+from .. import cache, disk, geometry, placement
+from ..annotations import ReadOnly
+from ..arguments import Call, Decoded
+from ..callers import raise_at_caller
+from ..kernel import Kernel
+from ..tensor import Tensor
+from . import cargo, workspace
+
+Linked = tuple[str, list[rust.Signature]]
+
+_LATEST: dict[Path, tuple[str, "Crate"]] = {}
+"""With the digest of its code. It keeps the kernels warm for a program that loads them at every use."""
+
+
+class RustKernel(Kernel):
+    _source: Path
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if self._untuned is not None:
+            return super().__reduce__()
+        return _kernel_at, (self._source, self.__wrapped__.__qualname__)
+
+    def _launch(self, given: geometry.Grid | None, values: tuple[Any, ...]) -> None:
+        try:
+            super()._launch(given, values)
+        except AliasError as error:
+            error._remedy = "Pass a copy. In Rust, what one parameter writes no other may reach."
+            raise
+
+    def _specialize(
+        self, grid: geometry.Grid, call: Call, views: Sequence[View], traits: placement.Traits
+    ) -> tuple[Specialization, Decoded]:
+        # LLVM assumes that no slice changes under it, so a tensor passed twice is two that overlap.
+        specialization, decoded = super()._specialize(grid, call, views, traits._replace(twins=()))
+        if specialization.geometry.tiles:
+            remedy = "Launch it as kernel[count, dim](...) or kernel.over(n)(...), with no partitions."
+            raise LaunchError(f"`{self.__name__}` is the code of one thread, not a tile program", remedy=remedy)
+        return specialization, decoded
+
+
+class Crate(types.ModuleType):
+    """Its attributes are the kernels of a Rust crate and of those that it depends on."""
+
+    def __init__(self, source: Path, linked: Linked) -> None:
+        super().__init__(source.parent.name if source.name == workspace.MANIFEST else source.stem)
+        self.__source, (text, signatures) = source, linked
+        self.__kernels = {f"{one.module}::{one.name}": _kernel(source, text, one) for one in signatures}
+        for one in signatures:
+            if len(found := self.__ending_in(one.name)) == 1:
+                vars(self)[one.name] = self.__kernels[found[0]]
+
+    def __ending_in(self, name: str) -> list[str]:
+        return [path for path in self.__kernels if f"::{path}".endswith(f"::{name}")]
+
+    def __getattr__(self, name: str) -> Kernel:
+        """Kernels that share a name go by their paths."""
+        if len(found := self.__ending_in(name)) == 1:
+            return self.__kernels[found[0]]
+        if found:
+            choices = " or ".join(f"getattr(crate, {path!r})" for path in sorted(found))
+            raise AttributeError(f"{self.__source} has {len(found)} kernels called {name!r}. Write {choices}.")
+        known = f"Its kernels are: {', '.join(dir(self))}." if self.__kernels else "Mark a function with #[ruda]."
+        raise AttributeError(f"{self.__source} has no kernel called {name!r}. {known}")
+
+    def __dir__(self) -> list[str]:
+        return sorted(one.__name__ if one.__name__ in vars(self) else path for path, one in self.__kernels.items())
+
+    def __repr__(self) -> str:
+        return f"<ruda kernels of {self.__source}: {', '.join(dir(self)) or 'none'}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_rust, (self.__source,)
+
+
+def load_rust(path: str | os.PathLike[str]) -> Crate:
+    """Build a `.rs` file or a crate with cargo. Each function marked `#[ruda]` is an attribute of the result.
+
+    Call it again after an edit. If no source has changed, it gives the same kernels.
+    """
+    try:
+        return load(Path(path))
+    except Error as error:
+        raise_at_caller(error)
+
+
+def load(path: Path) -> Crate:
+    return of_texts(source := workspace.locate(path), cargo.build(source))
+
+
+def of_texts(source: Path, texts: Sequence[bytes]) -> Crate:
+    """From what `cargo.build` gave, perhaps on another machine."""
+    digest = hashlib.blake2b(b"\0".join(texts), digest_size=20).hexdigest()
+    with LOCK:
+        if source not in _LATEST or _LATEST[source][0] != digest:
+            _LATEST[source] = digest, Crate(source, _linked(digest, texts))
+        _, crate = _LATEST[source]
+    # Messages quote the source, which may have been edited since it was last read.
+    for file in [file for file in list(linecache.cache) if file.endswith(".rs")]:
+        linecache.cache.pop(file, None)
+    return crate
+
+
+def _kernel_at(source: Path, path: str) -> Kernel:
+    found: Kernel = getattr(load_rust(source), path)
+    return found
+
+
+def _linked(digest: str, texts: Sequence[bytes]) -> Linked:
+    import llvmlite
+
+    key = hashlib.blake2b(f"{digest} {llvmlite.__version__} {cache.installation()}".encode(), digest_size=20)
+    path = (root := disk.folder()) and root / "rust" / f"{key.hexdigest()}.linked"
+    if path and (stored := disk.read(path)):
+        found: Linked = pickle.loads(stored)
+        return found
+    text = rust.link([text.decode() for text in texts])
+    found = text, rust.kernels(text)
+    if path:
+        disk.write(path, pickle.dumps(found))
+    return found
+
+
+def _kernel(source: Path, linked: str, signature: rust.Signature) -> Kernel:
+    taken, parameters = {one.name for one in signature.parameters}, []
+    for one in signature.parameters:
+        name = one.name
+        while keyword.iskeyword(name) or name == "__debug__" or (name != one.name and name in taken):
+            name += "_"
+        parameters.append(dataclasses.replace(one, name=name))
+    passed = {one.name: _annotation(one) for one in parameters if one.kind != "shared"}
+    code = (lambda: None).__code__.replace(
+        co_argcount=len(passed),
+        co_nlocals=len(passed),
+        co_varnames=tuple(passed),
+        co_name=signature.name,
+        co_qualname=f"{signature.module}::{signature.name}",
+        co_filename=signature.file,
+        co_firstlineno=signature.line,
+    )
+    function = types.FunctionType(code, {"__name__": signature.module})
+    function.__annotations__ = passed
+    vars(function)["_rust"] = linked, dataclasses.replace(signature, parameters=tuple(parameters))
+    made = RustKernel(function, Options(), {})
+    made._source = source
+    return made
+
+
+def _annotation(parameter: rust.Parameter) -> Any:
+    scalar = parameter.dtype.scalar_type
+    if parameter.kind == "number":
+        return scalar
+    return types.GenericAlias(ReadOnly if parameter.kind == "slice" else Tensor, (scalar, 1))
