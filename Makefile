@@ -2,9 +2,10 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+CRATE := pipeline/frontends/rust/crate
 CUDA := $(if $(shell command -v nvidia-smi),.venv/cuda.stamp)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint lint-rust bench
 
 # `make demo PICTURE=photo.jpg` paints a picture of your own.
 demo: .venv/demo.stamp $(CUDA)
@@ -21,6 +22,12 @@ lint: .venv/lint.stamp .venv/test.stamp
 	$(BIN)/mypy
 	$(BIN)/mypy examples
 	$(BIN)/lint-imports
+
+lint-rust: export CARGO_TARGET_DIR := $(CURDIR)/build/clippy
+lint-rust:
+	cd $(CRATE) && cargo fmt --all --check
+	cd $(CRATE) && cargo clippy --quiet --offline -p ruda -p ruda-macros -- --deny warnings
+	cd $(CRATE) && cargo clippy --quiet --offline --target wasm32-unknown-unknown -- --deny warnings
 
 bench: .venv/bench.stamp $(CUDA)
 	$(BIN)/python -m bench

@@ -22,6 +22,10 @@ SUITES = {
     "ptx": ("gpu", _PTX),
     "nvrtc-tiles": ("tiles", _NVRTC),
     "ptx-tiles": ("tiles", _PTX),
+    "cpu-rust": ("rust", {"RUDA_DEVICE": "cpu"}),
+    "nvrtc-rust": ("rust", _NVRTC),
+    "ptx-rust": ("rust", _PTX),
+    "cargo": ("rebuilds", {"RUDA_DEVICE": "cpu"}),
     "wgpu": ("portable", {"RUDA_DEVICE": "wgpu"}),
     "vulkan": ("portable", {"RUDA_DEVICE": "vulkan"}),
 }

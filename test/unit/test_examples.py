@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import rust
 import toolkit
 
 import ruda
@@ -58,3 +59,8 @@ def test_the_benchmarks_run_and_store_their_validation_record(tmp_path):
     head, *rows = map(json.loads, results.read_text().splitlines())
     assert head["validation"]["devices"][0]["status"] == "ok"
     assert [(row["suite"], row["checked"]) for row in rows] == [("runtime", True), ("prover", True)]
+
+
+def test_one_crate_serves_a_native_program_and_a_kernel():
+    rust.require()
+    assert subprocess.check_output([sys.executable, EXAMPLES / "rust" / "value.py"], text=True).count("natively") == 6

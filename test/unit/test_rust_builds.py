@@ -1,6 +1,8 @@
 """`ruda.load_rust`: what it builds, when, and where; what it says when it cannot; and the commands."""
 
+import functools
 import hashlib
+import http.server
 import io
 import json
 import os
@@ -10,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import threading
 import zipfile
 from pathlib import Path
 
@@ -65,6 +68,7 @@ def write(tmp_path, cache, monkeypatch):
     rust.require()
     monkeypatch.setenv("RUDA_CACHE_DIR", str(cache))
     monkeypatch.setenv("RUDA_DEVICE", "cpu")
+    monkeypatch.setenv("CARGO_NET_OFFLINE", "true")
 
     def write(files):
         for name, text in files.items():
@@ -115,7 +119,21 @@ def test_a_member_of_a_workspace_with_kernels_in_its_dependencies(write):
         ruda.load_rust(path.parents[1])
 
 
-def test_a_registry_is_the_users_and_so_is_the_locked_version(write):
+@pytest.fixture
+def registry(tmp_path, monkeypatch):
+    """The address at which the test's own folder is served, to a cargo that has fetched nothing yet."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "my cröte's" / "registry")
+    monkeypatch.setenv("CARGO", toolchain.cargo())
+    monkeypatch.setenv("CARGO_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("CARGO_NET_OFFLINE", "false")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_registry_is_the_users_and_so_is_the_locked_version(write, registry):
     files, index = {"Cargo.toml": package("app", 'ruda = "0.1"\nanswer = "1"')}, []
     for minor in (0, 1):
         version, packed = f"1.{minor}.0", io.BytesIO()
@@ -131,7 +149,9 @@ def test_a_registry_is_the_users_and_so_is_the_locked_version(write):
         checksum = hashlib.sha256(packed.getvalue()).hexdigest()
         index.append({"name": "answer", "vers": version, "deps": [], "features": {}, "cksum": checksum})
     files["registry/index/an/sw/answer"] = "\n".join(map(json.dumps, index))
-    files[".cargo/config.toml"] = 'source = { crates-io.replace-with = "own", own.local-registry = "registry" }'
+    files["registry/index/config.json"] = json.dumps({"dl": registry + "/{crate}-{version}.crate"})
+    sources = f'crates-io.replace-with = "own"\nown.registry = "sparse+{registry}/index/"'
+    files[".cargo/config.toml"] = f"[source]\n{sources}"
     path = write(files | {"src/lib.rs": HEAD + filling("answer::get()")})
     lock = f"""version = 3
         [[package]]
@@ -143,13 +163,9 @@ def test_a_registry_is_the_users_and_so_is_the_locked_version(write):
         name = "app"
         version = "1.0.0"
         dependencies = ["answer"]"""
-    with pytest.MonkeyPatch.context() as patch:
-        # Cargo unpacks a registry's crates in its home.
-        patch.setenv("CARGO", toolchain.cargo())
-        patch.setenv("CARGO_HOME", str(path.parents[1] / "home"))
-        assert filled(ruda.load_rust(path).fill) == 41
-        write({"Cargo.lock": lock})
-        assert filled(ruda.load_rust(path).fill) == 40
+    assert filled(ruda.load_rust(path).fill) == 41
+    write({"Cargo.lock": lock})
+    assert filled(ruda.load_rust(path).fill) == 40
     assert path.with_name("Cargo.lock").read_text() == lock
 
 

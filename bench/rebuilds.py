@@ -1,0 +1,63 @@
+"""`ruda.load_rust` after an edit, beside `cargo build` of the same crate after the same edit."""
+
+import itertools
+import json
+import os
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import ruda
+from ruda.driver.rust import toolchain
+from ruda.frontends.rust import CRATE
+
+from .harness import Benchmark, Race, Unavailable
+from .rust import SOURCE
+
+_MANIFEST = f"""package = {{ name = "edited", version = "0.0.0", edition = "2021" }}
+workspace = {{}}
+dependencies.ruda.path = {json.dumps(str(CRATE))}
+"""
+
+
+def hardware():
+    try:
+        return f"{ruda.ComputeClient().capabilities.model}, rustc {toolchain.examine()['version']}"
+    except ruda.ConfigError as error:
+        raise Unavailable(str(error).splitlines()[0]) from None
+
+
+def rebuild(launches):
+    """Each edit puts a new constant in `saxpy`. Cargo's side is its default: native, unoptimised and incremental."""
+    folder, counter = tempfile.TemporaryDirectory(), itertools.count(1)
+    Path(folder.name, "src").mkdir()
+    Path(folder.name, "Cargo.toml").write_text(_MANIFEST)
+    x, environment = np.ones(256, np.float32), os.environ | {"RUSTC": toolchain.rustc()}
+
+    def edit():
+        offset = next(counter)
+        Path(folder.name, "src", "lib.rs").write_text(SOURCE.read_text().replace("+= a *", f"+= {offset}.0 + a *"))
+        return offset
+
+    def ours(launches=launches):
+        offset, crate = edit(), ruda.load_rust(folder.name)
+        if launches:
+            crate.saxpy[1, 256](2.0, x, y := np.zeros_like(x))
+            np.testing.assert_array_equal(y, 2 * x + offset)
+
+    def peer():
+        edit()
+        subprocess.run([toolchain.cargo(), "build", "--quiet"], cwd=folder.name, env=environment, check=True)
+
+    peer()
+    ours(launches=True)
+    return Race(ours, peer, rounds=11)
+
+
+BENCHMARKS = [
+    Benchmark("rebuild", "cargo", partial(rebuild, launches=False), max_time=3),
+    Benchmark("rebuild-and-launch", "cargo", partial(rebuild, launches=True), max_time=3),
+]
