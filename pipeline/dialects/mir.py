@@ -20,6 +20,7 @@ from xdsl.traits import IsTerminator
 from ..core.dtypes import BOOL
 from . import kir
 from .kir.types import describe_type
+from .ptr import PointerType
 from .syntax import parse_operands, parse_result_type, print_operands, print_result_type, require, types_of
 
 
@@ -63,7 +64,8 @@ class SlotOp(IRDLOperation):
         printer.print_attribute(element_type(self.result))
 
     def verify_(self) -> None:
-        describe_type(element_type(self.result))
+        if not isinstance(element_type(self.result), PointerType):
+            describe_type(element_type(self.result))
 
 
 @irdl_op_definition

@@ -19,10 +19,12 @@ Lazy = str | Callable[[], Any]
 
 DIALECTS = Register[Lazy]("dialect")
 DIALECTS |= {"mir": "mir.MIR", "kir": "kir.KIR", "tile": "tile.TILE", "nv": "nv.NV", "cpu": "cpu.CPU"}
-DIALECTS["coop"] = "coop.COOP"
+DIALECTS |= {"coop": "coop.COOP", "ptr": "ptr.PTR"}
 
 PASSES = Register[Lazy]("pass")
 PASSES |= {
+    "remove-pointers": "pointers.removal.RemovePointers",
+    "count-loops": "mir.counting.CountLoops",
     "structurize": "mir.structurize.Structurize",
     "promote-slots": "mir.promote.PromoteSlots",
     "simplify": "simplify.Simplify",
@@ -83,6 +85,9 @@ FOR_TILES = frozenset(name for name, path in PASSES.items() if str(path).startsw
 
 STRUCTURE = ("structurize", "promote-slots", "simplify")
 """From `mir` to `kir`."""
+
+IMPORT = ("remove-pointers", *STRUCTURE, "count-loops")
+"""What a kernel from LLVM text needs before its schedule."""
 
 PROVE = ("extract-contract", "check-divergence", "elide-checks")
 """The same for every launch of a specialization. They leave the conditions that pick a variant."""

@@ -6,6 +6,7 @@ loops that were written.
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from llvmlite import binding as llvm
@@ -22,13 +23,20 @@ _GROUP = re.compile(r"^(attributes #\d+ = \{)(.*)\}$", re.MULTILINE)
 _HEADING = re.compile(rf"^(define|declare) ([^@\n]*)@({NAME})(\(.*\))( (?:local_)?unnamed_addr)?(?: (#\d+))?", re.M)
 _PURE = re.compile(r"ruda\.(place|absolute|lane|warp_size|pointer|length|number|math)\b")
 _STANDARD = re.compile(r"_ZN(?:4core|3std|5alloc)|_R[A-Za-z]*?C(?:s[0-9A-Za-z]*_)?(?:4core|3std|5alloc)")
+_CALL = re.compile(rf"^  (?:tail )?call [^@\n]*@({NAME})\(.*$", re.MULTILINE)
+_LOCAL_POINTER = re.compile(rf"ptr [^,%@]*%{NAME}")
+_NOTHING = "@ruda.nothing"
 _TIDY = ("sroa", "instruction_combine", "simplify_cfg", "sccp", "jump_threading", "sroa", "simplify_cfg")
 _FINISH = ("mem_copy_opt", "dead_store_elimination", "sroa", "instruction_combine", "aggressive_dce", "simplify_cfg")
 
 
+def _groups(text: str) -> dict[str, list[str]]:
+    return {found[1].split()[1]: found[2].split() for found in _GROUP.finditer(text)}
+
+
 def _prepared(text: str) -> str:
     """With the attributes under which LLVM inlines all that it can, and neither copies nor merges a barrier."""
-    groups = {found[1].split()[1]: found[2].split() for found in _GROUP.finditer(text)}
+    groups = _groups(text)
 
     def heading(found: re.Match[str]) -> str:
         name = unquote(found[3])
@@ -73,8 +81,28 @@ def _run(module: Any, machine: Any, passes: Sequence[str]) -> None:
     manager.run(module, builder)
 
 
+def _without_payloads(text: str) -> str:
+    """No panic is given a variable's address, which would keep that variable in memory."""
+    groups = _groups(text)
+    panics = {found[3] for found in _HEADING.finditer(text) if "noreturn" in groups.get(found[6], ())}
+
+    def call(found: re.Match[str]) -> str:
+        return _LOCAL_POINTER.sub(f"ptr {_NOTHING}", found[0]) if found[1] in panics else found[0]
+
+    stripped = _CALL.sub(call, text)
+    return stripped if f"\n{_NOTHING} =" in text else f"{stripped}\n{_NOTHING} = internal constant i8 0\n"
+
+
+@cache
+def _machine() -> Any:
+    # Otherwise the parser verifies a module that has debug information itself, and aborts the process if it is broken.
+    llvm.set_option("ruda", "--disable-auto-upgrade-debug-info")
+    llvm.initialize_native_target()
+    return llvm.Target.from_default_triple().create_target_machine()
+
+
 def link(texts: Sequence[str]) -> str:
-    context = llvm.create_context()
+    machine, context = _machine(), llvm.create_context()
     module, *others = (_parse(text, context) for text in texts)
     for other in others:
         try:
@@ -84,8 +112,6 @@ def link(texts: Sequence[str]) -> str:
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and not value.name.startswith((ENTRY, "llvm.")):
             value.visibility, value.linkage = "default", "internal"
-    llvm.initialize_native_target()
-    machine = llvm.Target.from_default_triple().create_target_machine()
     _run(module, machine, ("global_dead_code_eliminate", "sroa", "simplify_cfg"))
     before = ""
     for _ in range(ROUND_LIMIT):
@@ -93,4 +119,6 @@ def link(texts: Sequence[str]) -> str:
         if (text := str(module)) == before:
             break
         before = text
+        if (stripped := _without_payloads(text)).count(_NOTHING) > max(text.count(_NOTHING), 1):
+            module = llvm.parse_assembly(stripped, context)
     return text
