@@ -33,7 +33,7 @@ _FLAGS = (
 """They come after a profile's flags, and take the place of RUSTFLAGS and of any in a configuration file."""
 
 _SETTINGS = {"CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_LTO": "false", "CARGO_PROFILE_DEV_OPT_LEVEL": "0"}
-_SETTINGS |= {"CARGO_PROFILE_DEV_DEBUG": "false", "RUSTC_WRAPPER": "", "RUSTC_WORKSPACE_WRAPPER": ""}
+_SETTINGS["CARGO_PROFILE_DEV_DEBUG"] = "false"
 
 Message = dict[str, Any]
 
@@ -117,7 +117,11 @@ def _run(root: Path, name: str, source: Path) -> list[Message]:
     command = [toolchain.cargo(), "build", "--lib", f"--target={toolchain.TARGET}", "--message-format=json"]
     command += ["--color=never", "--quiet", f"--manifest-path={root / name / workspace.MANIFEST}"]
     environment = os.environ | _SETTINGS | {"CARGO_TARGET_DIR": target, "CARGO_BUILD_BUILD_DIR": target}
-    environment |= {"RUSTC": toolchain.rustc(), "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(_flags())}
+    environment["CARGO_ENCODED_RUSTFLAGS"] = "\x1f".join(_flags())
+    environment.pop("RUSTC", None)
+    # Left to itself, cargo goes round rustup's proxy, which is slow to start.
+    if (rustc := toolchain.rustc()) != shutil.which("rustc"):
+        environment["RUSTC"] = rustc
     # Online, cargo would ask the registry even about the device crate. It is let out only for what it lacks.
     for network in (["--offline"], []):
         # From the user's folder, cargo finds their registries and rustup their toolchain.

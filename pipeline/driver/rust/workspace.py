@@ -81,7 +81,7 @@ def _read(manifest: Path) -> Table:
 def _root(manifest: Path, crate: Table) -> Path:
     """The manifest of the workspace that a crate belongs to, found as cargo finds it."""
     if given := crate["package"].get("workspace"):
-        return (manifest.parent / given / MANIFEST).resolve()
+        return Path(manifest.parent, given, MANIFEST).resolve()
     for folder in manifest.parents:
         if (root := folder / MANIFEST).is_file() and (table := _read(root).get("workspace")) is not None:
             inside = (manifest.is_relative_to(folder / left_out) for left_out in table.get("exclude", ()))
