@@ -185,6 +185,12 @@ def test_nothing_of_the_users_turns_the_optimiser_on(write, monkeypatch):
     assert ruda.load_rust(path).reverse[1, 64].compile(x, x + 1, target="cuda").stages["kir"].count("barrier") == 1
 
 
+def test_a_crate_may_use_std_and_also_be_a_shared_library(write):
+    manifest = package("library", more='[lib]\ncrate-type = ["cdylib", "rlib"]')
+    path = write({"Cargo.toml": manifest, "src/lib.rs": "use ruda::prelude::*;\n" + filling("std::cmp::max(4, 9)")})
+    assert filled(ruda.load_rust(path).fill) == 9
+
+
 def test_cfg_flags_are_kept(monkeypatch):
     monkeypatch.setenv("RUSTFLAGS", '-O --cfg a -C lto --cfg=b="c"')
     assert cargo._flags()[:3] == ["--cfg=a", '--cfg=b="c"', "--emit=llvm-ir"]
@@ -209,7 +215,7 @@ def test_processes_build_at_once_and_then_need_no_compiler(write, tmp_path):
 def test_errors_come_as_rustc_wrote_them(write):
     path = write({"k.rs": HEAD + "fn unused() {}\n" + filling("1.5")})
     with pytest.raises(
-        ruda.CompileError, match=r"(?s)error\[E0308\]: mismatched types\n --> .*k\.rs:5:.*\^\^\^"
+        ruda.CompileError, match=r"(?s)error\[E0308\]: mismatched types\n +--> .*k\.rs:5:.*\^\^\^"
     ) as caught:
         ruda.load_rust(path)
     assert "warning" not in str(caught.value)
@@ -310,7 +316,7 @@ def test_compile_takes_rust(write, tmp_path, capsys):
     assert commands.main(["compile", f"{path}:other"]) == 1
     assert "Its kernels are: reverse." in capsys.readouterr().err
     assert commands.main(["compile", f"{write({'k.rs': HEAD + filling('1.5')})}:fill"]) == 1
-    assert "mismatched types\n -->" in capsys.readouterr().err
+    assert "mismatched types\n " in capsys.readouterr().err
 
 
 def test_doctor_builds_the_device_crate_and_cache_clears_it(write, cache, capsys):

@@ -51,11 +51,10 @@ def build(source: Path) -> tuple[bytes, ...]:
             units = _run(root, name, source)
             if stale := [unit for unit in units if _is_stale(unit)]:
                 for unit in stale:
-                    Path(unit["filenames"][0]).unlink(missing_ok=True)
+                    # Cargo builds again whatever lacks an output.
+                    for output in (_beside(unit, "").with_name(Path(file).name) for file in unit["filenames"]):
+                        output.unlink(missing_ok=True)
                 units = _run(root, name, source)
-            for unit in units:
-                if not unit["fresh"] and _is_local(unit):
-                    _beside(unit, ".sources").write_bytes(_sources(unit))
             return tuple(_beside(unit, ".ll").read_bytes() for unit in units)
     except OSError as error:
         raise ConfigError(f"cannot build {source}: {error}") from None
@@ -131,20 +130,24 @@ def _run(root: Path, name: str, source: Path) -> list[Message]:
         messages = [json.loads(line) for line in done.stdout.splitlines() if line.startswith(b'{"reason"')]
         if not done.returncode or messages or b"offline" not in done.stderr:
             break
+    units = [message for message in messages if message["reason"] == "compiler-artifact"]
+    units = [unit for unit in units if Path(unit["filenames"][0]).is_relative_to(root / "target" / toolchain.TARGET)]
+    for unit in units:
+        if not unit["fresh"] and _is_local(unit):
+            _beside(unit, ".sources").write_bytes(_sources(unit))
     if done.returncode:
         toolchain.examine(source.parent)
         notes = [message["message"] for message in messages if message["reason"] == "compiler-message"]
         errors = "".join(note["rendered"] for note in notes if note["level"].startswith("error"))
         raise CompileError(f"cargo cannot build {source}:\n{errors or done.stderr.decode(errors='replace')}".rstrip())
-    units = [message for message in messages if message["reason"] == "compiler-artifact"]
-    units = [unit for unit in units if Path(unit["filenames"][0]).is_relative_to(root / "target" / toolchain.TARGET)]
     return sorted(units, key=lambda unit: unit["package_id"])
 
 
 def _beside(unit: Message, suffix: str) -> Path:
-    """Only the name of the metadata always has the unit's hash."""
-    metadata = next(Path(name) for name in unit["filenames"] if name.endswith(".rmeta"))
-    return metadata.with_name(metadata.stem.removeprefix("lib") + suffix)
+    """Cargo may list a copy of the library first, whose name lacks the unit's hash."""
+    last = Path(unit["filenames"][-1])
+    stem = last.stem if last.suffix == ".wasm" else last.stem.removeprefix("lib")
+    return last.parent / ("" if last.parent.name == "deps" else "deps") / (stem + suffix)
 
 
 def _is_local(unit: Message) -> bool:
