@@ -187,8 +187,9 @@ def test_nothing_of_the_users_turns_the_optimiser_on(write, monkeypatch):
 
 def test_a_crate_may_use_std_and_also_be_a_shared_library(write):
     manifest = package("library", more='[lib]\ncrate-type = ["cdylib", "rlib"]')
-    path = write({"Cargo.toml": manifest, "src/lib.rs": "use ruda::prelude::*;\n" + filling("std::cmp::max(4, 9)")})
-    assert filled(ruda.load_rust(path).fill) == 9
+    source = "use ruda::prelude::*;\n" + filling("std::cmp::max(4, N)")
+    paths = [write({f"{n}/Cargo.toml": manifest, f"{n}/src/lib.rs": source.replace("N", n)}) for n in "89"]
+    assert [filled(ruda.load_rust(path).fill) for path in (*paths, paths[0])] == [8, 9, 8]
 
 
 def test_cfg_flags_are_kept(monkeypatch):

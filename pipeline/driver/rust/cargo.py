@@ -29,6 +29,8 @@ _FLAGS = (
     "-Copt-level=0",
     *("-Cpanic=abort", "-Ccodegen-units=1", "-Cdebuginfo=line-tables-only", "-Cstrip=none"),
     *("-Cdebug-assertions=off", "-Coverflow-checks=off"),
+    # A crate that is also a shared library is linked, and only the importer defines the primitives.
+    "-Clink-arg=--allow-undefined",
 )
 """They come after a profile's flags, and take the place of RUSTFLAGS and of any in a configuration file."""
 
@@ -133,7 +135,7 @@ def _run(root: Path, name: str, source: Path) -> list[Message]:
     units = [message for message in messages if message["reason"] == "compiler-artifact"]
     units = [unit for unit in units if Path(unit["filenames"][0]).is_relative_to(root / "target" / toolchain.TARGET)]
     for unit in units:
-        if not unit["fresh"] and _is_local(unit):
+        if not unit["fresh"]:
             _beside(unit, ".sources").write_bytes(_sources(unit))
     if done.returncode:
         toolchain.examine(source.parent)
@@ -150,21 +152,21 @@ def _beside(unit: Message, suffix: str) -> Path:
     return last.parent / ("" if last.parent.name == "deps" else "deps") / (stem + suffix)
 
 
-def _is_local(unit: Message) -> bool:
-    return "path+file:" in unit["package_id"]
-
-
 def _sources(unit: Message) -> bytes:
-    """A digest of the files that rustc read, each of which it lists as a rule with no prerequisites."""
-    digest = hashlib.blake2b()
-    for name in re.findall(rb"^([^#\n].*):$", _beside(unit, ".d").read_bytes(), re.MULTILINE):
-        digest.update((Path(unit["manifest_path"]).parent / os.fsdecode(name.replace(b"\\ ", b" "))).read_bytes())
+    """A digest of the package, and of the files that rustc lists as rules with no prerequisites."""
+    # A shared library's files have no hash in their names, so another package's may have taken their place.
+    digest = hashlib.blake2b(repr((unit["package_id"], unit["features"])).encode())
+    if "path+file:" in unit["package_id"]:
+        for name in re.findall(rb"^([^#\n].*):$", _beside(unit, ".d").read_bytes(), re.MULTILINE):
+            digest.update(
+                Path(unit["manifest_path"]).parent.joinpath(os.fsdecode(name.replace(b"\\ ", b" "))).read_bytes()
+            )
     return digest.digest()
 
 
 def _is_stale(unit: Message) -> bool:
     """Cargo goes by times, so it misses a source that an older file has replaced."""
     try:
-        return unit["fresh"] and _is_local(unit) and _beside(unit, ".sources").read_bytes() != _sources(unit)
+        return unit["fresh"] and _beside(unit, ".sources").read_bytes() != _sources(unit)
     except FileNotFoundError:
         return True
