@@ -124,13 +124,17 @@ def _run(root: Path, name: str, source: Path) -> list[Message]:
     if (rustc := toolchain.rustc()) != shutil.which("rustc"):
         environment["RUSTC"] = rustc
     # Online, cargo would ask the registry even about the device crate. It is let out only for what it lacks.
+    pinned = workspace.read_lock(root / name)
     for network in (["--offline"], []):
         # From the user's folder, cargo finds their registries and rustup their toolchain.
         done = subprocess.run(
             command + network, cwd=source.parent, env=environment, stdin=subprocess.DEVNULL, capture_output=True
         )
         messages = [json.loads(line) for line in done.stdout.splitlines() if line.startswith(b'{"reason"')]
-        if not done.returncode or messages or b"offline" not in done.stderr:
+        # Offline, it may settle for a version that it has in place of the one that is locked.
+        if network and workspace.has_strayed(pinned, workspace.read_lock(root / name)):
+            (root / name / workspace.LOCK).write_bytes(pinned)
+        elif not done.returncode or messages or b"offline" not in done.stderr:
             break
     units = [message for message in messages if message["reason"] == "compiler-artifact"]
     units = [unit for unit in units if Path(unit["filenames"][0]).is_relative_to(root / "target" / toolchain.TARGET)]

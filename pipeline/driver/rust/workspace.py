@@ -55,10 +55,8 @@ def files(source: Path, name: str) -> dict[str, bytes]:
     patches["crates-io"] = patches.get("crates-io", {}) | device
     manifest |= {"lib": {"path": "lib.rs"}, "patch": patches}
     manifest["dependencies"] = {"kernels": {"package": package["name"], "path": str(source.parent)}}
-    lock = root.with_name(LOCK)
     # Cargo rewrites the lock file, so what it came from is kept apart.
-    pinned = lock.read_bytes() if lock.is_file() else b""
-    return {MANIFEST: _spelled(manifest), "lib.rs": b"#![no_std]\n", f"{LOCK}.given": pinned}
+    return {MANIFEST: _spelled(manifest), "lib.rs": b"#![no_std]\n", f"{LOCK}.given": read_lock(root.parent)}
 
 
 def lay_out(folder: Path, contents: dict[str, bytes]) -> None:
@@ -69,6 +67,17 @@ def lay_out(folder: Path, contents: dict[str, bytes]) -> None:
             if path.stem == LOCK:
                 (folder / LOCK).write_bytes(wanted) if wanted else (folder / LOCK).unlink(missing_ok=True)
             path.write_bytes(wanted)
+
+
+def read_lock(folder: Path) -> bytes:
+    return (folder / LOCK).read_bytes() if (folder / LOCK).is_file() else b""
+
+
+def has_strayed(before: bytes, after: bytes) -> bool:
+    """Whether a lock file has a new version of a fetched crate that it had already."""
+    entry = rb'name = "([^"]+)"\s+version = "([^"]+)"\s+source'
+    old, new = (set(re.findall(entry, lock)) for lock in (before, after))
+    return any(name in dict(old) for name, _ in new - old)
 
 
 def _read(manifest: Path) -> Table:
