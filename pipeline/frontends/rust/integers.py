@@ -61,7 +61,7 @@ class Integers:
 
     def wrapped(self, value: Integer) -> Integer:
         """From a value of the holder's size whose spare bits may be anything."""
-        low, top = value if self.bits > 64 else (None, value)
+        low, top = value if self.bits > 64 else (value, value)
         top = self.b.cast(top, limbs(self.bits)[-1])
         spare = (128 if self.bits > 64 else dtype_of(top).bits) - self.bits
         top = self.b.scalar("shr", self.b.scalar("shl", top, spare), spare) if spare else top
@@ -71,7 +71,8 @@ class Integers:
         if self.bits > 64:
             mask = (1 << self.bits - 64) - 1
             return self.b.cast(value[0], U64), self.b.scalar("and", self.b.cast(value[1], U64), mask)
-        return self.b.scalar("and", self.b.cast(value, dtype_of(value).unsigned), (1 << self.bits) - 1)
+        whole = self.b.cast(value, dtype_of(value).unsigned)
+        return whole if self.bits == 1 else self.b.scalar("and", whole, (1 << self.bits) - 1)
 
     def signed(self, value: SSAValue) -> SSAValue:
         return self.b.scalar("neg", self.b.cast(value, I32)) if self.bits == 1 else value
@@ -162,6 +163,8 @@ class Integers:
             return b.scalar("select", b.scalar("eq", x[1], y[1]), low, high)
         if predicate[0] == "s":
             return b.scalar(row, self.signed(x), self.signed(y))
+        if row == "lt" and constant_of(y) == 1:
+            return b.scalar("eq", x, 0)
         # This is the form in which masks test an index.
         if self.bits > 1 and is_size(y if row == "lt" else x):
             return b.scalar("within", x, y) if row == "lt" else b.not_(b.scalar("within", y, x))

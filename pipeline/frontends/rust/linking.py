@@ -26,6 +26,8 @@ _STANDARD = re.compile(r"_ZN(?:4core|3std|5alloc)|_R[A-Za-z]*?C(?:s[0-9A-Za-z]*_
 _CALL = re.compile(rf"^  (?:tail )?call [^@\n]*@({NAME})\(.*$", re.MULTILINE)
 _LOCAL_POINTER = re.compile(rf"ptr [^,%@]*%{NAME}")
 _NOTHING = "@ruda.nothing"
+_THREAD = ("sroa", "sccp", "jump_threading", "jump_threading")
+"""These come first, since the others turn the branches in an iterator's `next` into selects that hide its count."""
 _TIDY = ("sroa", "instruction_combine", "simplify_cfg", "sccp", "jump_threading", "sroa", "simplify_cfg")
 _FINISH = ("mem_copy_opt", "dead_store_elimination", "sroa", "instruction_combine", "aggressive_dce", "simplify_cfg")
 
@@ -112,10 +114,10 @@ def link(texts: Sequence[str]) -> str:
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and not value.name.startswith((ENTRY, "llvm.")):
             value.visibility, value.linkage = "default", "internal"
-    _run(module, machine, ("global_dead_code_eliminate", "sroa", "simplify_cfg"))
+    _run(module, machine, ("global_dead_code_eliminate", "sroa"))
     before = ""
     for _ in range(ROUND_LIMIT):
-        _run(module, machine, ("always_inliner", "global_dead_code_eliminate", "sroa", *_TIDY, *_FINISH))
+        _run(module, machine, ("always_inliner", "global_dead_code_eliminate", *_THREAD, *_TIDY, *_FINISH))
         if (text := str(module)) == before:
             break
         before = text

@@ -64,7 +64,7 @@ def _panic(module: Module, op: Instruction) -> Panic:
     name = demangled(str(op.callee)[1:])
     for key, pieces in _BOUNDS.items():
         if key in name:
-            wording = (p if isinstance(p, str) else (op.operands[p:] or ["..."])[0] for p in pieces)
+            wording = (p if isinstance(p, str) else op.operands[p] if op.operands[p:] else "..." for p in pieces)
             return Panic("BoundsError", tuple(wording), op.location)
     text = next((text for key, text in _FIXED.items() if key in name), None) or _text(module, name, op.operands)
     return Panic("AssertionError", (text or "the kernel panicked",), op.location)

@@ -202,7 +202,10 @@ class Reader:
             if self.next == "(":
                 self.listed(self.take)
             if self.next == "asm":
-                raise unsupported("inline assembly")
+                # `black_box` is an empty one.
+                if made.type is not VOID or '""' not in self.tokens[-4:]:
+                    raise unsupported("inline assembly")
+                return Instruction("call", callee="@llvm.donothing")
             made.callee = self.value(POINTER).value
             made.operands = self.listed(self._argument)
             pointers = [

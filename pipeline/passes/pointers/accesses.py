@@ -50,6 +50,8 @@ def rescaled(b: kir.Builder, count: SSAValue, unit: int, wanted: int) -> SSAValu
         scale = int(number) if op.row.name == "mul" else 1 << int(number) % 32
         if scale * unit % wanted == 0:
             return b.scalar("mul", op.operands[0], scale * unit // wanted)
+    if (op := kir.defined_by(count, "select")) and None not in map(constant_of, op.operands[1:]):
+        return b.scalar("select", op.operands[0], *(rescaled(b, one, unit, wanted) for one in op.operands[1:]))
     common = math.gcd(unit, wanted)
     return b.scalar("mul", b.scalar("shr", count, (wanted // common).bit_length() - 1), unit // common)
 
@@ -135,6 +137,8 @@ class Accesses:
     def atomic(self, pointer: Pointer, mode: kir.Mode, values: kir.Values, dtype: DType) -> kir.Values:
         def build(root: Root) -> kir.Values:
             b, own = self.b, root.dtype
+            if kir.memory_of(root.memory).space == "local":
+                return self._private(root, pointer, mode.atomic, values, dtype)
             is_ordered = mode.atomic in ("min", "max")
             if own.size != dtype.size or own.is_float or (is_ordered and own is not dtype):
                 raise CompileError(f"this is an atomic {dtype} in memory of {own}", remedy="Use one type for both.")
@@ -146,6 +150,16 @@ class Accesses:
             return self._dispatch(pointer, roots, build)
         return [] if mode.atomic == "store" else [self.load(pointer, dtype, dtype.size)]
 
+    def _private(self, root: Root, pointer: Pointer, kind: str, values: kir.Values, dtype: DType) -> kir.Values:
+        """An atomic that no other thread can see."""
+        b, old = self.b, self._load(root, pointer, dtype, dtype.size)
+        if kind == "cas":
+            self._store(root, pointer, b.scalar("select", b.scalar("eq", old, values[0]), values[1], old), dtype.size)
+        elif values:
+            new = values[0] if kind in ("store", "exchange") else b.scalar(kind, old, values[0])
+            self._store(root, pointer, new, dtype.size)
+        return [] if kind == "store" else [old]
+
     # Runs of bytes
 
     def _pieces(self, pointers: Sequence[Pointer], size: SSAValue, alignment: int) -> tuple[DType, SSAValue]:
@@ -153,8 +167,9 @@ class Accesses:
         elements = {root.dtype for pointer in pointers for root in pointer.roots} or {dtypes.I8}
         aligned = max(alignment, min(pointer.unit for pointer in pointers))
         step = min(factor(size), aligned, max(element.size for element in elements))
-        is_native = len(elements) == 1 and (dtype := min(elements)).size == step and dtype is not BOOL
-        return min(elements) if is_native else integer(step), rescaled(self.b, size, 1, step)
+        dtype, *others = elements
+        is_native = not others and dtype.size == step and dtype is not BOOL
+        return dtype if is_native else integer(step), rescaled(self.b, size, 1, step)
 
     def _repeat(self, count: SSAValue, body: Callable[[SSAValue], None]) -> None:
         b, known = self.b, constant_of(count)

@@ -41,6 +41,8 @@ def factor(value: SSAValue) -> int:
         return min(math.prod(map(factor, op.operands)), WIDEST)
     if op := kir.defined_by(value, "and"):
         return max(map(factor, op.operands))
+    if op := kir.defined_by(value, "select"):
+        return min(map(factor, op.operands[1:]))
     return 1
 
 
