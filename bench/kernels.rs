@@ -1,4 +1,5 @@
 //! The Rust kernels of the benchmarks. `rust.py` has their twins in Python.
+//! Python's products fuse with their sums, and Rust's only by `mul_add`.
 #![no_std]
 use ruda::prelude::*;
 
@@ -9,7 +10,7 @@ const TILE: usize = 16;
 pub fn saxpy(a: f32, x: &[f32], mut y: DisjointSlice<f32>) {
     let i = thread_index();
     if let Some(y) = y.get_mut(&i) {
-        *y += a * x[i.get()];
+        *y = a.mul_add(x[i.get()], *y);
     }
 }
 
@@ -42,7 +43,7 @@ pub fn matmul(n: usize, a: &[f32], b: &[f32], mut c: DisjointSlice<f32>, p: Tile
         q.set(y * TILE + x, b[(step * TILE + y) * n + column]);
         barrier();
         for k in 0..TILE {
-            sum += p.get(y * TILE + k) * q.get(k * TILE + x);
+            sum = p.get(y * TILE + k).mul_add(q.get(k * TILE + x), sum);
         }
         barrier();
     }

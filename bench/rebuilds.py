@@ -39,7 +39,7 @@ def rebuild(launches):
 
     def edit():
         offset = next(counter)
-        Path(folder.name, "src", "lib.rs").write_text(SOURCE.read_text().replace("+= a *", f"+= {offset}.0 + a *"))
+        Path(folder.name, "src", "lib.rs").write_text(SOURCE.read_text().replace("= a.mul", f"= {offset}.0 + a.mul"))
         return offset
 
     def ours(launches=launches):

@@ -28,6 +28,7 @@ def saxpy(a, x, y):
 
 @ruda.kernel
 def matmul(n, a, b, c):
+    assert n >= 0
     p, q = ruda.shared(TILE * TILE, ruda.f32), ruda.shared(TILE * TILE, ruda.f32)
     x, y = ruda.thread_idx.x, ruda.thread_idx.y
     row, column = ruda.block_idx.y * TILE + y, ruda.block_idx.x * TILE + x

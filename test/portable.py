@@ -55,7 +55,7 @@ def is_portable():
     return can().device.startswith(KINDS)
 
 
-_ONE_IN = {"test_tile_products": 6, "test_tile_attention": 9, "test_tile_programs": 3}
+_ONE_IN = {"test_tile_products": 6, "test_tile_attention": 9, "test_tile_programs": 3, "test_rust": 3}
 
 
 def is_left_out(test):

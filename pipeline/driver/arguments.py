@@ -9,7 +9,7 @@ import types
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -222,6 +222,13 @@ def annotated_reader(annotation: Annotation, variadic: bool) -> Reader:
         return _read_constant
     read_one = partial(_read_annotated, annotation)
     return partial(_read_tuple, read_field=read_one) if variadic else read_one
+
+
+def converts_to(reader: Reader | None) -> DType | None:
+    """The type of number that a parameter's annotation asks for."""
+    if isinstance(reader, partial) and reader.func is _read_annotated and reader.args[0].kind == "number":
+        return cast(Annotation, reader.args[0]).dtype
+    return None
 
 
 def _read_annotated(annotation: Annotation, call: Call, value: Any) -> None:

@@ -4,12 +4,15 @@ It only recognises launches like one that went the long way. When anything diffe
 gives False, and the long way picks another variant or explains the error.
 """
 
+import ctypes
 import keyword
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from ..core import dtypes
+from ..core.dtypes import DType
 from ..core.errors import LaunchError
 from ..core.manifest import MISSING, Manifest
 from ..core.specialization import NARROW_LIMIT
@@ -17,7 +20,7 @@ from ..runtime import arrays, environment, work
 from ..runtime.device import Device, Program
 from ..runtime.overlap import overlap, overlaps_itself
 from . import launcher
-from .arguments import Call, Reader, read
+from .arguments import Call, Reader, converts_to, read
 from .geometry import NARROW_PROGRAMS, Grid
 from .launcher import Writer, display, unpack
 from .partitions import Partition
@@ -122,6 +125,10 @@ class _Arguments:
                 yield same_type
                 yield f"n{numbers} = {name}"
                 self.derived += [_unless(f"{-NARROW_LIMIT} <= {name} <= {NARROW_LIMIT}")] * (type(value) is int)
+            elif conversion := self._conversion(f"n{numbers}", type(value), converts_to(annotated)):
+                yield same_type
+                yield f"n{numbers} = {name}"
+                self.derived.append(conversion)
             else:
                 yield f"{writer.bind(reader)}(part{place} := {writer.bind(Call)}(), {name})"
                 yield _unless(f"part{place}.tokens == {writer.bind(part.tokens)}")
@@ -135,6 +142,14 @@ class _Arguments:
             for n, number in enumerate(part.numbers, numbers):
                 self.facts += [f"n{n}"] if isinstance(number, int) else [f"n{n}", f"id(n{n})"]
             views, numbers = views + len(part.views), numbers + len(part.numbers)
+
+    def _conversion(self, name: str, given: type, dtype: DType | None) -> str | None:
+        """A line that does an annotation's work, for the usual ones. An i64 also bears on `narrow`."""
+        if given is float and dtype is dtypes.F32:
+            return f"{name} = {self._writer.bind(ctypes.c_float)}({name}).value"
+        if given is int and dtype in dtypes.INTEGERS and dtype is not dtypes.I64:
+            return _unless(f"{dtype.min} <= {name} <= {dtype.max}")
+        return None
 
     def _tensor(self, place: int, name: str, value: Any) -> Iterator[str]:
         bind, view = self._writer.bind, self._precedent.call.views[place]

@@ -489,3 +489,18 @@ def test_launches_from_notebook_cells(tmp_path):
     variables = os.environ | {"IPYTHONDIR": str(tmp_path)}
     printed = subprocess.check_output([sys.executable, "-c", NOTEBOOK], text=True, env=variables)
     assert printed.startswith("[1 2]\n[ 0 10]\n") and "out[ruda.position()] = value(" in printed
+
+
+def test_the_shortcut_converts_annotated_numbers_as_the_long_way_does():
+    @ruda.kernel
+    def put(a: ruda.f32, n: ruda.u8, out):
+        assert a != ruda.f32(0.3)
+        out[0], out[1] = a, n
+
+    out = ruda.ComputeClient().zeros(2, ruda.f32)
+    for a, n in [(0.5, 1), (0.5, 1), (0.1, 255), (0.1, 255), (0.7, 0)]:
+        put[1, 1](a, n, out)
+        np.testing.assert_array_equal(out.numpy(), np.float32([a, n]))
+    for a, n in [(0.3, 1), (0.5, 256), (0.5, -1)]:
+        with pytest.raises(ruda.LaunchError):
+            put[1, 1](a, n, out)

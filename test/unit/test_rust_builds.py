@@ -261,7 +261,8 @@ def test_arguments_are_held_to_the_rust_signature(write):
     body = "out.set(thread_index().get(), lambda as u32 + r#in[0] as u32)"
     path = write({"k.rs": f"{HEAD}#[ruda]\nfn add(lambda: u8, r#in: &[u16], mut out: DisjointSlice<u32>) {{ {body} }}"})
     add, x, out = ruda.load_rust(path).add, np.full(4, 2, np.uint16), np.zeros(4, np.uint32)
-    add[1, 4](in_=x, lambda_=255, out=out)
+    for _ in range(3):
+        add[1, 4](in_=x, lambda_=255, out=out)
     assert list(out) == [257] * 4
     assert pickle.loads(pickle.dumps(add)) is add
     assert pickle.loads(pickle.dumps(add.tuned(warps=2))) is add.tuned(warps=2)

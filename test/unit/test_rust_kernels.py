@@ -1,7 +1,10 @@
-"""The kernels of `test/rust` under a second version of rustc, and their barriers under both."""
+"""The kernels of `test/rust` under a second version of rustc, and their barriers under both. The benchmarks' kernels."""
 
+import importlib
 import re
+from pathlib import Path
 
+import numpy as np
 import pytest
 import rust
 
@@ -21,3 +24,21 @@ def test_a_barrier_is_never_duplicated(name, build):
     stages = launch.compile(*arguments.values(), target="cuda").stages
     counts = {level: len(re.findall(r"\bkir\.barrier\b", stages[level])) for level in ("imported", "mir", "kir")}
     assert counts == dict.fromkeys(counts, BARRIERS[name])
+
+
+@pytest.mark.parametrize("name", ["saxpy", "tree_sum", "matmul"])
+def test_a_benchmarks_kernel_is_as_short_as_its_python_twin(name, monkeypatch):
+    rust.require()
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    bench, (x, y, z) = importlib.import_module("bench.rust"), (np.empty(1 << 24, np.float32) for _ in range(3))
+    twin, form, arguments = {
+        "saxpy": (bench.saxpy, (1 << 16, 256), (2.0, x, y)),
+        "tree_sum": (bench.kernels.tree_sum, (1 << 16, 256), (x, y)),
+        "matmul": (bench.matmul, ((256, 256), (16, 16)), (4096, x, y, z)),
+    }[name]
+    ours, theirs = (
+        kernel[form].compile(*arguments, target="ptx", arch="sm_90", ptx_version="8.0")
+        for kernel in (getattr(bench.crate(), name), twin)
+    )
+    assert not ours.remarks and not theirs.remarks
+    assert ours.code.count(";") <= 1.05 * theirs.code.count(";")
