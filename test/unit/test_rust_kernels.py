@@ -1,4 +1,4 @@
-"""The kernels of `test/rust` under a second version of rustc, and their barriers under both. The benchmarks' kernels."""
+"""The kernels of `test/rust` under a second version of rustc, their barriers under both, and the benchmarks."""
 
 import importlib
 import re
