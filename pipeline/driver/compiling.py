@@ -29,6 +29,10 @@ def compiling(definition: Frame) -> Iterator[None]:
             yield
         except CompileError as error:
             error._at([definition])
+            if definition.file.endswith(".rs"):
+                from .rust.wording import respell
+
+                respell(error)
             raise
         except RecursionError:
             remedy = "Nest fewer calls and branches, or look the value up in a table."

@@ -295,7 +295,8 @@ def kernel(function: Any = ..., /, **options: Any) -> Any:
             raise_at_caller(CompileError(f"ruda.kernel cannot make a kernel of {function!r}", remedy=remedy))
         caller = sys._getframe(depth)
         defines_it = any(constant is plain.__code__ for constant in caller.f_code.co_consts)
-        return Kernel(plain, checked, caller.f_locals if defines_it else {})
+        kind = type(function) if isinstance(function, Kernel) else Kernel
+        return kind(plain, checked, caller.f_locals if defines_it else {})
 
     return decorate if function is ... else decorate(function, depth=2)
 

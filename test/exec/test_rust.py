@@ -38,6 +38,8 @@ def test_a_repeated_launch_takes_the_shortcut_and_is_still_checked(crate, monkey
         launch(0.5, x, y)
     with pytest.raises(ruda.AliasError, match="In Rust"):
         launch(1.0, y, y)
+    with pytest.raises(ruda.AliasError):
+        ruda.kernel(crate.saxpy, fast_math=True)[2, 32](1.0, y, y)
     np.testing.assert_array_equal(y.numpy(), np.full(64, 3.5))
     with pytest.raises(ruda.BoundsError, match=r"numbers\.rs:8"):
         launch(1.0, x[:63], y)

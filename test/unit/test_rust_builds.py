@@ -266,6 +266,9 @@ def test_arguments_are_held_to_the_rust_signature(write):
     assert list(out) == [257] * 4
     assert pickle.loads(pickle.dumps(add)) is add
     assert pickle.loads(pickle.dumps(add.tuned(warps=2))) is add.tuned(warps=2)
+    assert pickle.loads(pickle.dumps(ruda.kernel(add, fast_math=True)))._options.fast_math
+    with pytest.raises(ruda.CompileError, match="cannot call the Rust kernel add"):
+        ruda.kernel(lambda x, out: add(1, x, out))[1, 4](x, out)
     # Its elements are never touched.
     huge = array_at(1 << 40, layout_of(ruda.core.dtypes.U16, (1 << 30,)))
     for arguments, problem in [
@@ -283,6 +286,22 @@ def test_arguments_are_held_to_the_rust_signature(write):
     for launch, last in [(add[1, None], out), (add, ruda.partition(out, 2))]:
         with pytest.raises(ruda.LaunchError, match="not a tile program"):
             launch(1, x, last)
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("out.set(x[t] as usize, 1)", "If they never meet, store to atomics."),
+        ("out.set(0, t as u32)", "or use atomics, such as &[AtomicU32]."),
+        ("out.set(t, 1); out.set(t, out.get(63 - t))", " barrier()"),
+        ("if x[t] > 0 { out.set(t, warp::sum(1)) }", "warp::sum()"),
+    ],
+)
+def test_advice_is_given_in_rust(write, body, advice):
+    source = f"{HEAD}#[ruda]\nfn k(x: &[u32], mut out: DisjointSlice<u32>) {{ let t = thread_idx().x; {body} }}"
+    with pytest.raises(ruda.CompileError, match=re.escape(advice)) as caught:
+        ruda.load_rust(write({"k.rs": source})).k[1, 64](np.zeros(64, np.uint32), np.zeros(64, np.uint32))
+    assert "ruda." not in str(caught.value)
 
 
 def test_a_tuned_function_may_launch_a_rust_kernel(write, cache):

@@ -26,7 +26,7 @@ from ..arguments import Call, Decoded
 from ..callers import raise_at_caller
 from ..kernel import Kernel
 from ..tensor import Tensor
-from . import cargo, workspace
+from . import cargo, wording, workspace
 
 Linked = tuple[str, list[rust.Signature]]
 
@@ -35,18 +35,16 @@ _LATEST: dict[Path, tuple[str, "Crate"]] = {}
 
 
 class RustKernel(Kernel):
-    _source: Path
-
     def __reduce__(self) -> str | tuple[Any, ...]:
         if self._untuned is not None:
             return super().__reduce__()
-        return _kernel_at, (self._source, self.__wrapped__.__qualname__)
+        return _kernel_at, (self.__wrapped__.__globals__["source"], self.__wrapped__.__qualname__, self._options)
 
     def _launch(self, given: geometry.Grid | None, values: tuple[Any, ...]) -> None:
         try:
             super()._launch(given, values)
         except AliasError as error:
-            error._remedy = "Pass a copy. In Rust, what one parameter writes no other may reach."
+            wording.respell(error)
             raise
 
     def _specialize(
@@ -122,9 +120,9 @@ def of_texts(source: Path, texts: Sequence[bytes]) -> Crate:
     return crate
 
 
-def _kernel_at(source: Path, path: str) -> Kernel:
+def _kernel_at(source: Path, path: str, options: Options) -> Kernel:
     found: Kernel = getattr(load_rust(source), path)
-    return found
+    return found if options == found._options else RustKernel(found.__wrapped__, options, {})
 
 
 def _linked(digest: str, texts: Sequence[bytes]) -> Linked:
@@ -159,12 +157,10 @@ def _kernel(source: Path, linked: str, signature: rust.Signature) -> Kernel:
         co_filename=signature.file,
         co_firstlineno=signature.line,
     )
-    function = types.FunctionType(code, {"__name__": signature.module})
+    function = types.FunctionType(code, {"__name__": signature.module, "source": source})
     function.__annotations__ = passed
     vars(function)["_rust"] = linked, dataclasses.replace(signature, parameters=tuple(parameters))
-    made = RustKernel(function, Options(), {})
-    made._source = source
-    return made
+    return RustKernel(function, Options(), {})
 
 
 def _annotation(parameter: rust.Parameter) -> Any:

@@ -42,6 +42,10 @@ def tree_of(function: types.FunctionType) -> FunctionNode:
 
 def _no_source(function: types.FunctionType) -> CompileError:
     code = function.__code__
+    if hasattr(function, "_rust"):
+        return CompileError(
+            f"a Python kernel cannot call the Rust kernel {code.co_name}", remedy="Launch each in turn."
+        )
     if linecache.getlines(code.co_filename):
         problem = f"the source of {function.__name__} has changed since Python loaded it"
         return CompileError(problem, [Frame(code.co_filename, code.co_firstlineno)], "Reload its module, or restart.")
