@@ -45,6 +45,8 @@ class Proved(Summary):
     module: ModuleOp
     manifest: Manifest
     """The globals and closure variables that it was compiled from."""
+    panics: bool = False
+    """A thread that fails a check writes no more."""
 
 
 def make_target(name: str, arch: str | None = None, version: str | None = None) -> Target:
@@ -70,7 +72,8 @@ def prove(
         for name, tensor in kernel.arguments.items()
         if any(not isinstance(use.operation, kir.StoreOp | tile.StoreOp) for use in tensor.uses)
     }
-    return Proved(tuple(contract), tuple(conditions), frozenset(written), frozenset(read), module, manifest)
+    panics = hasattr(function, "_rust")
+    return Proved(tuple(contract), tuple(conditions), frozenset(written), frozenset(read), module, manifest, panics)
 
 
 def _translate(
@@ -110,6 +113,8 @@ def lower_with_remarks(
     proved: Proved, target: Target, broken: Collection[int], stages: Stages | None
 ) -> tuple[Artifact, list[Remark]]:
     module = proved.module.clone()
+    if proved.panics:
+        run_passes(module, table.PANICS, target)
     legalize(module, target, broken)
     _record(stages, "legal", module)
     (kernel,) = kir.kernels(module)

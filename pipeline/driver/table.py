@@ -33,6 +33,7 @@ PASSES |= {
     "prove-races": "safety.races.prove.ProveRaces",
     "elide-checks": "safety.elide.ElideChecks",
     "remark-accesses": "remarks.accesses.RemarkAccesses",
+    "stop-failed": "safety.stopping.StopFailed",
     "assume": "safety.assume.Assume",
     "fold-tiles": "tile.fold.FoldTiles",
     "buffer-tiles": "buffers.programs.BufferTiles",
@@ -88,6 +89,9 @@ STRUCTURE = ("structurize", "promote-slots", "simplify")
 
 IMPORT = ("remove-pointers", *STRUCTURE, "count-loops")
 """What a kernel from LLVM text needs before its schedule."""
+
+PANICS = ("stop-failed",)
+"""What it needs between its proofs and each variant."""
 
 PROVE = ("extract-contract", "check-divergence", "elide-checks")
 """The same for every launch of a specialization. They leave the conditions that pick a variant."""

@@ -36,6 +36,8 @@ class Instructions:
     def __init__(self, values: Values, fuses: bool) -> None:
         """Rust rounds each product. If `fuses`, one may join a sum instead."""
         self.values, self.b = values, values.b
+        self._lengths: set[SSAValue] = set()
+        """The distances between pointers that are not negative."""
         rows = _FLOAT_ROWS | {"fmul": "mul" if fuses else "mul_unfused"}
         self.rules: dict[str, Callable[..., Value]] = {
             **{opcode: partial(self._row, row) for opcode, row in rows.items()},
@@ -69,13 +71,16 @@ class Instructions:
         if op.type.bits == 32:
             # This is how an iterator over a slice finds its length.
             if op.opcode == "sub" and isinstance(x.owner, ptr.AddressOp) and isinstance(y.owner, ptr.AddressOp):
-                return ptr.value(self.b, ptr.DistanceOp, [*x.owner.operands, *y.owner.operands], 1, result=_INT)
+                distance = ptr.value(self.b, ptr.DistanceOp, [*x.owner.operands, *y.owner.operands], 1, result=_INT)
+                self._lengths |= {distance} if "nuw" in op.words else set()
+                return distance
             is_scaled = op.opcode in ("lshr", "ashr") and "exact" in op.words and isinstance(x.owner, ptr.DistanceOp)
             if is_scaled and (count := kir.constant_of(y)):
                 distance = ptr.value(
                     self.b, ptr.DistanceOp, x.owner.operands, x.owner.number << int(count), result=_INT
                 )
-                return distance if op.opcode == "ashr" else self.b.scalar("and", distance, U32.max >> int(count))
+                keeps_sign = op.opcode == "ashr" or x in self._lengths
+                return distance if keeps_sign else self.b.scalar("and", distance, U32.max >> int(count))
         opcode = "add" if "disjoint" in op.words and op.type.bits > 1 else op.opcode
         return Integers(self.b, op.type.bits).binary(opcode, x, y)
 
