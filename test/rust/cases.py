@@ -9,7 +9,7 @@ import numpy as np
 
 CRATE = Path(__file__).parent / "kernels"
 _SOURCE = "".join(path.read_text() for path in sorted(CRATE.glob("src/*.rs")))
-NAMES = re.findall(r"^(?:map!\(|rows!\(|#\[ruda\]\npub fn )(\w+)", _SOURCE, re.MULTILINE)
+NAMES = re.findall(r"^(?:map!\(|rows!\(|gather!\(\s*|#\[ruda\]\npub fn )(\w+)", _SOURCE, re.MULTILINE)
 _ROWS = re.findall(r"^rows!\((\w+)", _SOURCE, re.MULTILINE)
 
 

@@ -66,8 +66,9 @@ def converted(b: kir.Builder, value: SSAValue, to: DType) -> SSAValue:
 class Accesses:
     """Each is masked by its memory's bounds: LLVM has assumed that the checks before it held, and they may not have."""
 
-    def __init__(self, b: kir.Builder) -> None:
-        self.b = b
+    def __init__(self, b: kir.Builder, mixed: set[Root]) -> None:
+        """It adds to `mixed` each root of which it reads an element for the sake of part of a value."""
+        self.b, self.mixed = b, mixed
 
     def moved(self, pointer: Pointer, count: SSAValue | int, stride: int, unit: int | None = None) -> Pointer:
         b, count = self.b, self.b.const(count, I32) if isinstance(count, int) else count
@@ -100,6 +101,7 @@ class Accesses:
     def _load(self, root: Root, pointer: Pointer, dtype: DType, alignment: int) -> SSAValue:
         b, size = self.b, min(dtype.size, root.dtype.size, max(alignment, pointer.unit))
         if size < dtype.size:
+            self.mixed.add(root)
             total, part = b.const(0, dtype.unsigned), integer(size).unsigned
             for at in range(0, dtype.size, size):
                 piece = b.cast(self._load(root, self.moved(pointer, at, 1), part, size), dtype.unsigned)
@@ -127,6 +129,7 @@ class Accesses:
             return ()
         indices, mask = self._element(root, pointer)
         if size < root.dtype.size:
+            self.mixed.add(root)
             whole, shift = root.dtype.unsigned, self._shift(root, pointer)
             others = b.scalar("xor", b.scalar("shl", dtype.unsigned.max, shift), whole.max)
             kept = b.scalar("and", converted(b, b.load(root.memory, indices, mask), whole), others)

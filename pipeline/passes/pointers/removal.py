@@ -25,7 +25,7 @@ from ...dialects.dominance import Dominance
 from ...dialects.locations import frames_of
 from ..base import walk
 from .accesses import Accesses, Pointer, Root, integer, rescaled
-from .origins import NOTHING, Origins
+from .origins import NOTHING, WIDEST, Origins
 
 FIRST_ADDRESS = 1 << 16
 """What lies below is for null, and for the dangling pointers of empty slices."""
@@ -66,6 +66,7 @@ class _Remover:
         self.pointers: dict[SSAValue, Pointer] = {}
         self.slots: dict[SSAValue, list[SSAValue]] = {}
         self.gone: list[Operation] = []
+        self.mixed: set[Root] = set()
         uses = self._uses()
         self.roots = {tag: self._root(tag, memory, uses[tag]) for memory, tag in self.origins.tags.items()}
 
@@ -123,6 +124,11 @@ class _Remover:
                 self.pointers[op.results[0]] = made
             elif made is not None:
                 op.results[0].replace_all_uses_with(made)
+        for root in self.roots.values():
+            if root in self.mixed and (memory := kir.memory_of(root.memory)).space == "local":
+                # Padding is read along with its neighbours, and must not pass for a value that was never set.
+                zero, size = self.top.const(0, I32), self.top.const(memory.size * root.dtype.size, I32)
+                Accesses(self.top, set()).fill(Pointer([root], zero, zero, WIDEST), zero, size, WIDEST)
         for op in reversed(self.gone):
             op.detach()
             op.drop_all_references()
@@ -147,7 +153,7 @@ class _Remover:
         return self._pointer(b, like, tag, offset)
 
     def _rewrite(self, b: kir.Builder, op: Operation) -> Pointer | SSAValue | None:
-        operands, memory = op.operands, Accesses(b)
+        operands, memory = op.operands, Accesses(b, self.mixed)
         pointers = [self.pointers[operand] for operand in operands if ptr.is_pointer(operand)]
         unit = self.origins[(*op.results, *operands)[0]].unit
         match op:

@@ -32,4 +32,5 @@ macro_rules! rows {
 pub mod blocks;
 pub mod language;
 pub mod numbers;
+pub mod pointers;
 pub mod slices;
