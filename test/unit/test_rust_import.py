@@ -91,7 +91,8 @@ def test_a_thread_writes_nothing_after_it_has_panicked(sample):
 @pytest.mark.parametrize("target", ["ptx", "cuda", "hip", "spirv", "wgsl", "mlir"])
 def test_every_back_end_takes_it(sample, target):
     x = np.zeros(96, np.float32)
-    assert sample.row_sums[1, 32].compile(x, 3, x.copy(), target=target).code
+    options = {"arch": "sm_80", "ptx_version": "8.0"} if target == "ptx" else {}
+    assert sample.row_sums[1, 32].compile(x, 3, x.copy(), target=target, **options).code
 
 
 def _quotient(a, b):

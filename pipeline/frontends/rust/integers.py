@@ -39,7 +39,7 @@ def is_size(value: SSAValue) -> bool:
         return number >= 0
     if cast := kir.defined_by(value, "cast"):
         source, owner = dtype_of(cast.operands[0]), cast.operands[0].owner
-        is_length = isinstance(owner, kir.HostOp) and owner.expr.op == "shape"
+        is_length = isinstance(owner, kir.HostOp) and owner.expr.op == "shape" and dtype_of(value).bits >= 32
         return is_length or (not source.is_signed and not source.is_float and source.bits < dtype_of(value).bits)
     return False
 

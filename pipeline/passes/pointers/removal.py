@@ -7,6 +7,7 @@ A pointer that is stored, or cast to an integer, is an address in a space in whi
     %p = ptr.to %x;  %q = ptr.add %p, %i [4];  ptr.load %q [4] : f32   ->   kir.load %x[%i] if within(%i, length)
 """
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ...core import host
-from ...core.dtypes import I32, U32, DType
+from ...core.dtypes import BOOL, I8, I32, U32, DType
 from ...core.errors import CompileError
 from ...dialects import kir, mir, ptr
 from ...dialects.dominance import Dominance
@@ -76,6 +77,17 @@ class _Remover:
             if isinstance(op, ptr.LoadOp | ptr.StoreOp | ptr.AtomicOp):
                 for tag in self.origins[op.operands[0]].targets:
                     uses[tag].append(_number_type((*op.operands, *op.results)[-1]))
+        for memory, tag in self.origins.tags.items():
+            if kir.memory_of(memory).space in ("global", "shared"):
+                uses[tag] = [kir.memory_of(memory).dtype] if kir.memory_of(memory).dtype is not BOOL else [I8]
+        # What is copied through an array is of the types that it has at either end.
+        ends = [
+            self.origins[op.operands[0]] | self.origins[op.operands[1]] for op in self.ops if isinstance(op, ptr.CopyOp)
+        ]
+        pairs = [pair for both in ends for pair in itertools.permutations(both.targets, 2)]
+        while missing := [(tag, dtype) for tag, other in pairs for dtype in uses[other] if dtype not in uses[tag]]:
+            for tag, dtype in dict.fromkeys(missing):
+                uses[tag].append(dtype)
         return uses
 
     def _root(self, tag: int, memory: SSAValue, uses: Sequence[DType]) -> Root:
