@@ -17,12 +17,13 @@ import torch
 
 import ruda
 
+from . import externs, kernels, runtime, twins
 from . import first_launch as first_launches
-from . import kernels, runtime, twins
 from .harness import Benchmark, Check, Overhead, Race, Unavailable, Work
 from .kernels import THREADS, TILE, TILE_ROWS
 
 GIB, SIDE, POISON = 1 << 30, 16384, 77
+_USES_PTX = os.environ.get("RUDA_CUDA_COMPILER") == "ptx"
 
 
 def hardware():
@@ -104,6 +105,17 @@ def block_sums(name, blocks):
     expected = x.view(-1, blocks, THREADS).sum((0, 2), dtype=torch.float64).float()
     peer = twins.launcher(name, _arch(), (blocks,), (THREADS,), x, out, len(x))
     return Job(kernel, lambda k: k[blocks, THREADS](x, out), peer, out, expected, x.nbytes, rtol=1e-4, atol=1e-3)
+
+
+def cccl_sums():
+    x, out, grid = _random(GIB // 4), _random(GIB // 4 // 32), (GIB // 4 // externs.THREADS // externs.ROUNDS,)
+    image, block = externs.twin_cubin(_arch()), (externs.THREADS,)
+    peer, expected = (
+        twins.launcher("cccl_sums", _arch(), grid, block, x, out, len(x), image=image),
+        x.view(-1, 32).sum(1),
+    )
+    moved = x.nbytes + out.nbytes
+    return Job(externs.cccl_sums, lambda k: k[grid, block](x, out), peer, out, expected, moved, rtol=1e-4, atol=1e-3)
 
 
 def stencil(over):
@@ -226,6 +238,8 @@ JOBS = {
 BENCHMARKS = [
     *(Benchmark(name, peer, partial(_beside_peer, make), speed) for name, (make, peer, speed) in JOBS.items()),
     *(Overhead(f"checks-{name}", partial(_beside_unchecked, make), 0.003) for name, (make, _, _) in JOBS.items()),
+    # Only NVRTC inlines the call.
+    Benchmark("extern-cccl", "CUDA C++", partial(_beside_peer, cccl_sums), None if _USES_PTX else 0.97),
     Benchmark("launch-ruda", "PyTorch", partial(launch, own_tensors=True, beside_triton=False), max_time=1),
     Benchmark("launch-ruda-triton", "Triton", partial(launch, own_tensors=True, beside_triton=True), max_time=0.5),
     Benchmark("launch-torch", "PyTorch", partial(launch, own_tensors=False, beside_triton=False)),

@@ -32,9 +32,9 @@ def _image(arch):
     return cubin(Path(__file__).with_name("twins.cu").read_text(), arch)
 
 
-def launcher(name, arch, grid, block, *arguments):
-    """A function that launches a kernel of `twins.cu` on the default stream, with PyTorch tensors and ints."""
-    function = load(_image(arch), name)
+def launcher(name, arch, grid, block, *arguments, image=None):
+    """What launches a kernel of `twins.cu`, or of `image`, on the default stream, with PyTorch tensors and ints."""
+    function = load(image or _image(arch), name)
     values = tuple(a if isinstance(a, int) else a.data_ptr() for a in arguments)
     types = tuple(ctypes.c_int if isinstance(a, int) else ctypes.c_void_p for a in arguments)
     geometry = (*grid, 1, 1)[:3] + (*block, 1, 1)[:3]

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import ruda
-from ruda.runtime.cuda import nvrtc
+from ruda.runtime.cuda import linking, nvrtc
 
 
 @functools.cache
@@ -33,6 +33,22 @@ def require():
         nvrtc.library()
     except ruda.Error:
         missing("NVRTC is not installed")
+
+
+def require_linker():
+    try:
+        linking.linker()
+        linking.cccl()
+    except ruda.Error as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+@functools.cache
+def example(name):
+    """One of those that call C++."""
+    spec = importlib.util.spec_from_file_location(name, Path(__file__).parents[1] / "examples/extern" / f"{name}.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ def cells(can, best):
         "`atomic_orders`": "All" if can.atomic_orders == best.atomic_orders else ", ".join(can.atomic_orders),
         "`ieee_floats`": "Yes" if can.ieee_floats else "No",
         "`forward_progress`": "Yes" if can.forward_progress else "No",
+        "`extern`": "Yes" if can.extern else "No",
         "`matrix`": "; ".join(f"{name}: {names(types)}" for name, types in can.matrix.items()) or "None",
         **{f"`{name}`": f"{getattr(can, name):,}" for name in ("warp_size", "max_threads", "max_shared_bytes")},
     }

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from .dtypes import DType, Number
 from .errors import Error, Frame
+from .externs import Call
 from .host import Expr
 from .targets import Target
 
@@ -163,6 +164,10 @@ class Code:
     """It may start before the kernel ahead of it on its stream has ended, since it waits for that one itself."""
     features: tuple[str, ...] = ()
     """Those that a WebGPU device must be opened with."""
+    calls: tuple[Call, ...] = ()
+    """The extern functions that the text declares, and must be linked to."""
+    linked_by: str = ""
+    """The tools and headers that made `binary` from those."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .externs import Extern
+
 MISSING: Any = object()
 """What a look-up gives for a name that is not bound."""
 
@@ -51,7 +53,7 @@ def fingerprint(value: Any, enclosing: tuple[object, ...] = ()) -> Hashable:
     Functions compare by their code and captured values. Their globals are the manifest's business.
     """
     kind: Any = type(value)
-    if kind in (int, bool, str, bytes, range) or value is None:
+    if kind in (int, bool, str, bytes, range, Extern) or value is None:
         return kind, value
     if kind in (float, complex):
         return kind, repr(value)

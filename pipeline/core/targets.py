@@ -63,6 +63,8 @@ class Target:
     """One core runs a whole block, with its threads in the lanes of vectors."""
     needs_proofs: bool = True
     """A kernel runs only once it is proved free of races and divergence. `sim`, which finds them itself, may say no."""
+    links_externs: bool = False
+    """Its code may call `ruda.extern` functions."""
     features: frozenset[str] = frozenset()
     """The families of `nv` instructions that it has: "mma" (with ldmatrix and cp.async), "mma_f8", "stmatrix", and
     "wgmma" (with the copy engine, its mbarriers and setmaxnreg)."""

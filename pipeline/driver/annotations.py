@@ -76,7 +76,7 @@ def interpret(
     for _ in range(2):
         if isinstance(given, str):
             given = _evaluate(given, parameter.name, function.__globals__, names)
-    found = _meaning(given)
+    found = meaning(given)
     return replace(found, optional=True) if found and parameter.default is None else found
 
 
@@ -93,13 +93,13 @@ def _evaluate(text: str, parameter: str, module: dict[str, Any], names: dict[str
         ) from None
 
 
-def _meaning(given: Any) -> Annotation | None:
+def meaning(given: Any) -> Annotation | None:
     origin, arguments = typing.get_origin(given) or given, typing.get_args(given)
     if origin is typing.Annotated:
-        return next(filter(None, map(_meaning, (*arguments[1:], arguments[0]))), None)
+        return next(filter(None, map(meaning, (*arguments[1:], arguments[0]))), None)
     if origin is typing.Union or origin is types.UnionType:
         others = [choice for choice in arguments if choice is not types.NoneType]
-        found = _meaning(others[0]) if len(others) == 1 else None
+        found = meaning(others[0]) if len(others) == 1 else None
         return found and replace(found, optional=True)
     if origin is Const:
         return Annotation("constant")

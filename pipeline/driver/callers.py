@@ -20,6 +20,10 @@ def _user_frame() -> tuple[types.FrameType, int]:
     return frame, level
 
 
+def caller_file() -> str:
+    return _user_frame()[0].f_code.co_filename
+
+
 def raise_at_caller(error: Error) -> NoReturn:
     """An error with no line of its own names the user's call, and its traceback leaves out Ruda's insides."""
     frame, _ = _user_frame()

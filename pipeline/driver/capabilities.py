@@ -32,6 +32,8 @@ class Capabilities:
     """Subnormals, infinities, NaN and -0.0 behave as IEEE says. WebGPU and some Vulkan devices do not promise that."""
     forward_progress: bool
     """A block may wait for another that has started."""
+    extern: bool
+    """Kernels may call `ruda.extern` functions."""
     matrix: Mapping[str, Types] = field(repr=False)
     """The factors that each matrix instruction takes. f32 is among them where `precision="tf32"` uses it."""
     warp_size: int
@@ -71,6 +73,7 @@ def capabilities_of(device: Device, name: TargetName) -> Capabilities:
         atomic_orders=target.atomic_orders,
         ieee_floats=target.is_ieee,
         forward_progress=device.forward_progress,
+        extern=target.links_externs,
         matrix=MappingProxyType({name: _types(factors) for name, factors in instructions_of(target).items()}),
         warp_size=target.warp_size * target.has_warps,
         max_threads=target.max_threads,

@@ -38,6 +38,8 @@ class Compiled:
     """Each level as text that `ruda-opt` reads, and "llvm" where there is one."""
     remarks: list[str]
     """Each is "file:line: text", in the order of the lines."""
+    linked: bytes | None = field(default=None, repr=False)
+    """If it calls extern functions, which `code` only declares: a cubin of the kernel with them."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,15 @@ def compile_for(
     signature = _signature(artifact, specialization, proved, assumed)
     signature["race_free"] = [_expression(condition) for condition in inferred]
     code = (not table.backend(target.name).is_binary and artifact.code.text) or artifact.code.binary
-    return Compiled(code, signature, stages, _remarks(artifact.sites, remarks, definition))
+    return Compiled(code, signature, stages, _remarks(artifact.sites, remarks, definition), _linked(artifact))
+
+
+def _linked(artifact: Artifact) -> bytes | None:
+    if not artifact.code.calls:
+        return None
+    from ..runtime.cuda import linking
+
+    return linking.link(artifact, artifact.target.arch)
 
 
 def _race_free(proved: compiler.Proved, example: Example, target: Target) -> Sequence[Expr]:
@@ -120,6 +130,7 @@ def _signature(
         "early": artifact.code.early,
         "memory_bytes": artifact.code.memory_bytes,
         "features": list(artifact.code.features),
+        "externs": [{"name": call.function.name, "entry": call.function.entry} for call in artifact.code.calls],
         "fast_math": artifact.fast_math,
         "bindings": [binding(entry) for entry in parameters.bindings],
         "scalars": [{"offset": s.offset, "dtype": s.dtype.name, **_expression(s.value)} for s in parameters.scalars],

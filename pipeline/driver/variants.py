@@ -105,7 +105,8 @@ class Specialized:
     def variant(self, specialization: Specialization, broken: int) -> Variant:
         if (broken := self.serving(broken)) not in self.variants:
             assumed = {one for place, one in enumerate(self.summary.conditions) if not broken >> place & 1}
-            artifact = (self._entry and self._entry.load_variant(assumed)) or self._lower(specialization, assumed)
+            kept = self._entry.load_variant(assumed) if self._entry else None
+            artifact = kept if kept and self._device.is_current(kept) else self._lower(specialization, assumed)
             program, tag = self._device.load(artifact), reports.register(artifact.sites)
             start = launcher.start(launcher.Writer(self.decoded, self._rank, tag), artifact, program, self.written)
             self.variants[broken] = Variant(artifact, program, tag, start)

@@ -129,6 +129,10 @@ class Device(ABC):
         """The slow part of loading, whose result the disk cache keeps."""
         return artifact
 
+    def is_current(self, artifact: Artifact) -> bool:
+        """Whether what the disk cache has kept is still good, where it needed tools that `toolchain` leaves out."""
+        return True
+
     @abstractmethod
     def load(self, artifact: Artifact) -> Program: ...
 

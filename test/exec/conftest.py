@@ -66,6 +66,8 @@ def is_shimmed(test, name):
     """The devices take turns. NVIDIA's tiles are left to the emulator."""
     if any(word in test.nodeid for word in NOT_ON_THE_SHIM) or (is_emulated(test) and name == "shim-sm_90"):
         return False
+    if test.path.stem == "test_extern":
+        return name == "shim-sm_90" or "other_devices" in test.name
     turn = zlib.crc32(test.nodeid.replace(name, "").encode()) % (16 if is_emulated(test) else 4)
     return turn == list(SHIMS).index(name) or bool(os.environ.get("RUDA_EVERY_TEST"))
 

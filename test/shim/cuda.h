@@ -19,6 +19,11 @@
 #define fmaf __builtin_fmaf
 #define fma __builtin_fma
 
+#define __forceinline__ inline
+#define memcpy __builtin_memcpy
+struct alignas(8) float2 { f32 x, y; };
+struct alignas(16) double2 { f64 x, y; };
+
 inline void __syncthreads() { shim::barrier(); }
 inline f32 __fmul_rn(f32 a, f32 b) { return shim::rounded(a * b); }
 inline f64 __dmul_rn(f64 a, f64 b) { return shim::rounded(a * b); }

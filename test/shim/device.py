@@ -12,6 +12,7 @@ from pathlib import Path
 from emulator.device import ReportingDevice
 
 from ruda.core.errors import DeviceError
+from ruda.runtime.cuda import entries
 from ruda.runtime.device import Program
 from ruda.runtime.parameters import packer
 
@@ -65,12 +66,21 @@ def _runner():
     return run
 
 
+def _externs(calls):
+    """All in one unit, so only the first keeps what every entry needs."""
+    groups = {}
+    for call in calls:
+        groups.setdefault(call.function.source, []).append(call.function)
+    before, support, after = "".join(map(entries.unit, groups.values())).partition(entries.SUPPORT)
+    return before + support + after.replace(entries.SUPPORT, "")
+
+
 def _for_host(artifact):
     """The text, but for what no header can give a meaning."""
     code = artifact.code
     if artifact.target.name == "cuda":
         text = re.sub(r"extern (__shared__ .*? dynamic)\[\]", rf"\1[{code.memory_bytes}]", code.text)
-        return f'#include "cuda.h"\n{ptx.translate(text)}'
+        return f'#include "cuda.h"\n{ptx.translate(text)}{_externs(code.calls)}'
     family = "#define __GFX9__\n" * artifact.target.arch.startswith("gfx9")
     return f'#define __AMDGCN__\n{family}#include "hip.h"\n' + code.text.replace('asm("" : "+v"', 'asm("" : "+m"')
 

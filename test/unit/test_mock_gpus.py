@@ -24,7 +24,7 @@ def run_on_mock(kind, name):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("name", ["cases.py", "ordering.py", "repeats.py"])
+@pytest.mark.parametrize("name", ["cases.py", "ordering.py", "repeats.py", "externs.py"])
 def test_the_cuda_device_on_a_mock_driver(name):
     pytest.importorskip("cuda.bindings")
     run_on_mock("cuda", name)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from types import MappingProxyType
 
+from xdsl.ir import Operation
+
 from ...core.artifact import MAP_ALIGNMENT, MAP_BYTES, Code
 from ...core.dtypes import F32, F64, I32, I64, U32, U64, DType
 from ...core.errors import ConfigError
@@ -81,6 +83,21 @@ class _CudaPrinter(NvidiaPrinter[Expression], CxxPrinter):
 
     def barrier(self) -> None:
         self.write("__syncthreads();")
+
+    def lend(self, op: kir.LendOp) -> Expression:
+        return Expression(f"&{self.memories[op.base]}[{self.values[op.indices[0]][0]}]", U64)
+
+    def kept(self, op: Operation, lanes: Lanes) -> Lanes:
+        return lanes if isinstance(op, kir.LendOp) else super().kept(op, lanes)
+
+    def call(self, op: kir.CallOp, arguments: Lanes) -> Lanes:
+        types = ("void *" if isinstance(v.owner, kir.LendOp) else kir.dtype_of(v).name for v in op.operands)
+        result, symbol = kir.dtype_of(op.results[0]) if op.results else None, op.callee.symbol
+        self.globals[f'extern "C" __device__ {result or "void"} {symbol}({", ".join(types)});'] = None
+        text = f"{symbol}({', '.join(map(str, arguments))})"
+        if result is None:
+            self.write(f"{text};")
+        return self.let([Expression(text, result)]) if result else []
 
     def arena(self) -> Expression:
         return Expression("i32(__cvta_generic_to_shared(dynamic))", I32)

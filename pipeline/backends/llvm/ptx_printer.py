@@ -142,6 +142,15 @@ class PtxPrinter(NvidiaPrinter[Value]):
     def barrier(self) -> None:
         self.code.do("call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)")
 
+    def call(self, op: kir.CallOp, arguments: Values) -> Values:
+        result, symbol = type_name(kir.dtype_of(op.results[0])) if op.results else "void", op.callee.symbol
+        declaration = f"declare {result} @{symbol}({', '.join(value.type for value in arguments)}) convergent nounwind"
+        self.globals += [declaration] * (declaration not in self.globals)
+        if op.results:
+            return [self.code.call(result, symbol, *arguments)]
+        self.code.do(f"call void @{symbol}({', '.join(map(str, arguments))})")
+        return []
+
     def assemble(self, row: Instruction, operands: Values) -> Values:
         code, (callee, carriers, returned), tied = self.code, _callee(row), len(row.results) * row.tied
         pairs = zip((*operands[tied:], *operands[:tied]), carriers, strict=True)
@@ -192,6 +201,11 @@ class PtxPrinter(NvidiaPrinter[Value]):
         for step in (self.values[op.indices[0]][piece.run], *[f"i32 {piece.skip}"] * (piece.skip > 0)):
             pointer = self.code.let(pointer.type, f"getelementptr {element}, {pointer}, {step}")
         return pointer
+
+    def lend(self, op: kir.LendOp) -> Value:
+        (array,), (offset,) = self.operands(op)
+        pointer = self.code.let(array.type, f"getelementptr {type_name(op.memory.dtype)}, {array}, {offset}")
+        return self.code.convert("addrspacecast", pointer, "ptr")
 
     def address(self, op: kir.AccessOp, piece: Piece, to: DType) -> Value:
         return self.code.convert("ptrtoint", self._pointer(op, piece), type_name(to))

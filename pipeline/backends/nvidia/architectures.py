@@ -82,6 +82,7 @@ def make_target(name: str, arch: str, version: str | None, native: Iterable[Spel
         version,
         max_shared_bytes=ARCHITECTURES[arch].shared_kib << 10,
         atomic_add_flushes=True,
+        links_externs=True,
         features=features(arch, version),
         native=frozenset(native),
     )

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Generic, NamedTuple
 
@@ -10,9 +11,11 @@ from xdsl.ir import Operation, SSAValue
 from ...core import dtypes
 from ...core.artifact import Code
 from ...core.dtypes import I32, U32, U64, DType
+from ...core.externs import Call
 from ...core.targets import Target
 from ...dialects import kir, nv
 from ...dialects.kir.types import describe_type
+from ...dialects.locations import frames_of
 from ..base import spelling_of
 from ..lanes import LanePrinter, Piece, V, pieces
 from ..symbols import entry_name
@@ -51,10 +54,12 @@ class NvidiaPrinter(LanePrinter[V]):
         self.name, self.plan = entry_name(kernel), plan(kernel, target)
         self.instructions = instructions(target.arch, target.version)
         self.parts: dict[V, _Part[V]] = {}
+        self.calls: dict[str, Call] = {}
 
     def finished(self, text: str, **stages: str) -> Code:
         launch, memory = self.kernel.launch, self.plan.dynamic_bytes
-        return Code(self.name, text, memory_bytes=memory, stages=stages, cluster=1 + launch.paired, early=launch.early)
+        code = Code(self.name, text, memory_bytes=memory, stages=stages, cluster=1 + launch.paired, early=launch.early)
+        return replace(code, calls=tuple(self.calls.values()))
 
     # What a compiler's printer supplies
 
@@ -73,6 +78,14 @@ class NvidiaPrinter(LanePrinter[V]):
     @abstractmethod
     def address(self, op: kir.AccessOp, piece: Piece, to: DType) -> V:
         """Within the memory's own space."""
+
+    @abstractmethod
+    def lend(self, op: kir.LendOp) -> V:
+        """A generic pointer. As an integer it would keep the array out of registers once the call is inlined."""
+
+    @abstractmethod
+    def call(self, op: kir.CallOp, arguments: Sequence[V]) -> Sequence[V]:
+        """It also declares the function."""
 
     @abstractmethod
     def arena(self) -> V: ...
@@ -144,6 +157,12 @@ class NvidiaPrinter(LanePrinter[V]):
             case kir.BarrierOp():
                 self.barrier()
                 return []
+            case kir.LendOp():
+                return [[self.lend(op)]]
+            case kir.CallOp():
+                if function := op.callee.function:
+                    self.calls.setdefault(op.callee.symbol, Call(function, frames_of(op)))
+                return [[result] for result in self.call(op, [lanes[0] for lanes in self.operands(op)])]
             case nv.ArenaOp():
                 return [self.assemble(_OPAQUE, [self.arena()])]
             case nv.TensorMapOp():

@@ -9,6 +9,7 @@ from xdsl.ir import Dialect
 
 from .attributes import Details, DetailsAttr, ExprAttr, Launch, LaunchAttr, MessageAttr, NumberAttr
 from .builder import Builder, BuilderOps, Values, add_operands, add_result, replace, set_results
+from .calls import Callee, CalleeAttr, CallOp, LendOp
 from .control import ConditionOp, ForOp, IfOp, LoopOp, WhileOp, YieldOp, terminator
 from .kernel import EntryOp, KernelOp, is_written, kernels
 from .memory import AccessOp, AllocOp, AtomicOp, LoadOp, MemoryOp, Mode, ModeAttr, StartOp, StoreOp
@@ -50,9 +51,20 @@ KIR = Dialect(
     [
         *(KernelOp, ConstOp, HostOp, AssumedOp, IndexOp, PackOp, ExtractOp, MaskBitsOp, LanesOp, PickOp, RepackOp),
         *SCALAR_OPS.values(),
-        *(AllocOp, StartOp, LoadOp, StoreOp, AtomicOp, BarrierOp, WarpOp),
+        *(AllocOp, StartOp, LoadOp, StoreOp, AtomicOp, BarrierOp, WarpOp, LendOp, CallOp),
         *(CheckOp, PrintOp, SiteOp, RemarkOp, RequireOp),
         *(IfOp, ForOp, WhileOp, ConditionOp, YieldOp),
     ],
-    [TensorType, BufferType, TileType, NumberAttr, DetailsAttr, ExprAttr, MessageAttr, LaunchAttr, ModeAttr],
+    [
+        TensorType,
+        BufferType,
+        TileType,
+        NumberAttr,
+        DetailsAttr,
+        ExprAttr,
+        MessageAttr,
+        LaunchAttr,
+        ModeAttr,
+        CalleeAttr,
+    ],
 )

@@ -117,8 +117,8 @@ def _waivers(form: "Specialized") -> Iterator[tuple[Frame, str]]:
     from ...dialects.locations import frames_of
 
     assert form.proved is not None
-    accesses = (op for op in form.proved.module.walk() if isinstance(op, kir.MemoryOp))
-    return ((frames_of(op)[-1], "") for op in accesses if op.mode.unsafe)
+    accesses = (op for op in form.proved.module.walk() if isinstance(op, kir.MemoryOp | kir.CallOp))
+    return ((frames_of(op)[-1], "") for op in accesses if isinstance(op, kir.CallOp) or op.mode.unsafe)
 
 
 def _by_line(notes: Iterable[tuple[Frame, str]]) -> list[str]:

@@ -177,6 +177,8 @@ def run(options: argparse.Namespace) -> int:
         _SUFFIXES.get(options.target, options.target): out.code,
         "json": json.dumps(out.signature, indent=1) + "\n",
     }
+    if out.linked:
+        texts["cubin"] = out.linked
     if options.stages:
         texts |= {"ll" if level == "llvm" else f"{level}.mlir": text for level, text in out.stages.items()}
     try:

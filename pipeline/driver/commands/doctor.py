@@ -34,7 +34,14 @@ FORMAT = 1
 
 _NEEDED = {"numpy": "numpy", "xdsl": "xdsl", "llvmlite": "llvmlite.binding", "ml_dtypes": "ml_dtypes"}
 _NEEDED |= {"z3-solver": "z3", "platformdirs": "platformdirs"}
-_OPTIONAL = ["cuda-bindings", "nvidia-cuda-nvrtc", "hip-python"]
+_OPTIONAL = [
+    "cuda-bindings",
+    "nvidia-cuda-nvrtc",
+    "nvidia-nvjitlink",
+    "nvidia-cuda-cccl",
+    "nvmath-python",
+    "hip-python",
+]
 _OPTIONAL += ["torch", "triton", "cupy-cuda13x", "cupy-cuda12x", "jax"]
 _VARIABLES = ["RUDA_DEVICE", "RUDA_CUDA_COMPILER", "RUDA_PTX_VERSION", "RUDA_CACHE_DIR"]
 _VARIABLES += ["CUDA_PATH", "CUDA_VISIBLE_DEVICES", "VK_DRIVER_FILES"]
@@ -84,6 +91,19 @@ def _rust() -> dict[str, Any]:
     found = toolchain.examine()
     crates.load(CRATE)
     return found | {"device_crate": str(CRATE.resolve())}
+
+
+def _nvjitlink() -> dict[str, Any]:
+    from ...runtime.cuda import linking
+
+    return {"version": "{}.{}".format(*(linker := linking.linker()).version), "path": str(linker.path)}
+
+
+def _cccl() -> dict[str, Any]:
+    from ...runtime.cuda import linking
+
+    folder, version = linking.cccl()
+    return {"version": version, "path": str(folder)}
 
 
 def _nvidia_driver() -> dict[str, Any]:
@@ -219,6 +239,8 @@ def record() -> dict[str, Any]:
         "compilers": [
             _examine("LLVM", _llvm),
             _examine("NVRTC", _nvrtc, needs_nvrtc),
+            _examine("nvJitLink", _nvjitlink, needed=False),
+            _examine("CCCL", _cccl, needed=False),
             _examine("hiprtc", _hiprtc, bool(amd.get("gpus"))),
             _examine("Rust", _rust, needed=False),
         ],

@@ -4,7 +4,7 @@ Such a loop can run after some check, and is not known to end soon whatever its 
 """
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
@@ -22,7 +22,7 @@ FEW_ROUNDS = 1 << 16
 _PACED = ("barrier_wait", "sync", "tensor_load")
 """Other warps count the same rounds of a `for` that holds one of these, and would wait for one that left it."""
 
-_LOADING = (kir.MemoryOp, nv.InstructionOp)
+_LOADING = (kir.MemoryOp, kir.CallOp, nv.InstructionOp)
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ def find_runaways(kernel: kir.KernelOp, warp_size: int) -> list[Runaway]:
         Level.BLOCK: [op for op in ops if isinstance(op, kir.BarrierOp | nv.InstructionOp)],
     }
     meetings[Level.BLOCK] += [] if kernel.launch.tiles else tile_ops(ops)
+    for call, level in _calls(kernel, ops, warp_size):
+        meetings[level].append(call)
     meets = any(meetings.values()) or any(isinstance(op, kir.AtomicOp) for op in ops)
     ranges, groups, found = Ranges(kernel), _groups(kernel, meetings, warp_size), []
     for loop in loops:
@@ -55,13 +57,23 @@ def find_runaways(kernel: kir.KernelOp, warp_size: int) -> list[Runaway]:
         outermost = [op for op in nest if isinstance(op, kir.LoopOp)][-1]
         makers = [value.owner for value in sources(value for op in nest for value in controls(op))]
         # Only through these can a thread depend on code that lies ahead of it.
-        waits = any(isinstance(op, kir.MemoryOp) and _is_unordered(op) for op in makers)
+        waits = any(isinstance(op, kir.CallOp) or (isinstance(op, kir.MemoryOp) and _is_unordered(op)) for op in makers)
         if waits or places[first_check] < places[outermost] or outermost.is_ancestor(first_check):
             is_checked = contains(loop, kir.CheckOp)
             if not _ends_soon(loop, ranges, is_checked):
                 listens = waits or (meets and any(map(_comes_from_others, makers)))
                 found.append(Runaway(loop, groups.get(loop, Level.THREAD), is_checked, listens))
     return found
+
+
+def _calls(kernel: kir.KernelOp, ops: list[Operation], warp_size: int) -> Iterator[tuple[Operation, Level]]:
+    """Whichever threads reach a call together may meet in it."""
+    if kernel.launch.block and (calls := [op for op in ops if isinstance(op, kir.CallOp)]):
+        control = Uniformity(kernel, warp_size).control
+        for call in calls:
+            level = max([Level.BLOCK, *map(control, around(call))])
+            if level is Level.BLOCK or (level is Level.WARP and kernel.launch.threads % warp_size == 0):
+                yield call, level
 
 
 def _paced(ops: list[Operation]) -> set[Operation]:

@@ -175,6 +175,8 @@ class Accesses:
             start = b.scalar("mul", self.group, memory.size)
             element = b.scalar("add", element, start if uniform else b.splat(start, b.lanes))
         offset = b.scalar("mul", element, b.lanes)
+        if isinstance(op, kir.LendOp):
+            return b.insert(op.clone({op.base: base, index: offset})).results
         if b.lanes == 1:
             return self.emit(op, base, [v[value] for value in op.values], offset, op.mask and v[op.mask])
         values = [v.vector(value) for value in op.values]

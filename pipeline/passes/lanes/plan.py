@@ -117,7 +117,7 @@ def gpu_plan(kernel: kir.KernelOp, target: Target, axis: int) -> Plan:
     """Wide accesses if all can be; else several narrow ones, each coalesced across threads; else one position."""
     ops, rank, single = list(walk(kernel)), kernel.launch.rank, Plan(axis, 1, axis)
     body, accesses = list(kernel.body.ops), _tensor_accesses(kernel)
-    if not accesses or any(isinstance(op, kir.WhileOp | kir.AtomicOp) or _is_local(op) for op in ops):
+    if not accesses or any(isinstance(op, kir.WhileOp | kir.AtomicOp | kir.CallOp) or _is_local(op) for op in ops):
         return single
     weight = sum(COSTLY_WEIGHT if is_costly(op) else 1 for op in ops if op.operands)
     affordable = 1 << max(GPU_BUDGET // weight, 1).bit_length() - 1

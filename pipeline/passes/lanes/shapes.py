@@ -102,7 +102,7 @@ class Shapes:
             same = op.kind in ("ballot", "any", "all", "sum", "min", "max")
             same |= op.kind == "shuffle" and self[op.operands[1]].uniform
             self.set(op.results, [UNIFORM if same else VARYING])
-        elif isinstance(op, kir.AtomicOp):
+        elif isinstance(op, kir.AtomicOp | kir.CallOp):
             self.set(op.results, [VARYING] * len(op.results))
 
     def set(self, values: Sequence[SSAValue], shapes: Sequence[Shape]) -> None:

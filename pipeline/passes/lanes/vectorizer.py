@@ -81,6 +81,9 @@ class Vectorizer:
                 self.branch(op, mask)
             elif isinstance(op, kir.WhileOp):
                 self.loop(op, mask)
+            elif isinstance(op, kir.CallOp):
+                assert self.b.lanes == 1, "a thread that calls takes one position"
+                self.define(op.results, self.b.insert(op.clone({value: self[value] for value in op.operands})).results)
             elif isinstance(op, kir.AccessOp):
                 self.define(op.results, self.accesses.run(op, mask))
             elif isinstance(op, kir.WarpOp):

@@ -174,7 +174,8 @@ class Nest:
         blocks, size = [first], 0
         for block in blocks:
             size += len(block.ops)
-            meet = any(isinstance(op, kir.BarrierOp | kir.WarpOp) or tile.touches_tiles(op) for op in block.walk())
+            meetings = kir.BarrierOp, kir.WarpOp, kir.CallOp
+            meet = any(isinstance(op, meetings) or tile.touches_tiles(op) for op in block.walk())
             if size > TAIL_LIMIT or meet or block in self.loops:
                 return []
             blocks += self._dominated[block]

@@ -36,7 +36,7 @@ class Pattern:
 
 class _EveryAccess(Program):
     def is_watched(self, op: Operation) -> bool:
-        return isinstance(op, kir.AccessOp) and op.memory.space in ("global", "shared")
+        return isinstance(op, kir.LoadOp | kir.StoreOp | kir.AtomicOp) and op.memory.space in ("global", "shared")
 
 
 def fast_axis(memory: kir.Memory) -> int | None:

@@ -9,7 +9,7 @@ from ...core.errors import ConfigError
 from .. import environment
 from ..device import Device, Program, TargetName
 from ..gpu.device import Gpu
-from . import driver, nvrtc, tensor_maps
+from . import driver, linking, nvrtc, tensor_maps
 from .context import CudaContext
 from .kernels import CudaKernel
 
@@ -63,12 +63,20 @@ class Cuda(Gpu):
         return f"sm_{self.sm} {(compiler := self._nvrtc())} {compiler.path.stat().st_size}"
 
     def assemble(self, artifact: Artifact) -> Artifact:
-        if artifact.target.name != "cuda":
+        if artifact.target.name != "cuda" and not artifact.code.calls:
             return artifact
         # Unlike PTX, a cubin runs only on the generation that it was made for.
         arch = artifact.target.arch if _number(artifact.target.arch) == self.sm else f"sm_{self.sm}"
-        cubin = self._nvrtc().compile(artifact.code.text, arch, artifact.fast_math)
-        return replace(artifact, code=replace(artifact.code, binary=cubin))
+        compiler, code = self._nvrtc(), artifact.code
+        if code.calls:
+            return replace(artifact, code=replace(code, binary=linking.link(artifact, arch), linked_by=self._linker()))
+        return replace(artifact, code=replace(code, binary=compiler.compile(code.text, arch, artifact.fast_math)))
+
+    def _linker(self) -> str:
+        return f"sm_{self.sm} {self._nvrtc()} {linking.toolchain()}"
+
+    def is_current(self, artifact: Artifact) -> bool:
+        return not artifact.code.calls or artifact.code.linked_by == self._linker()
 
     def load(self, artifact: Artifact) -> Program:
         self._prepare_records(artifact)

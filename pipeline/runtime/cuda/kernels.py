@@ -30,7 +30,8 @@ class CudaKernel(Loaded):
         api, code, parameters = context.api, artifact.code, artifact.parameters
         module = context.call("load the kernel", api.cuModuleLoadData, code.binary or code.text.encode() + b"\0")
         self._function = context.call("find the kernel", api.cuModuleGetFunction, module, code.entry.encode())
-        if code.memory_bytes > _STATIC_SHARED_BYTES:
+        # An extern function's own shared memory counts towards that limit.
+        if code.memory_bytes > (0 if code.calls else _STATIC_SHARED_BYTES):
             doing = f"give a block {code.memory_bytes:,} bytes of shared memory"
             attribute = api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             context.call(doing, api.cuFuncSetAttribute, self._function, attribute, code.memory_bytes)

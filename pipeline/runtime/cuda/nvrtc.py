@@ -6,13 +6,15 @@ The library is loaded by its path, because cuda-python would prefer NVIDIA's whe
 import ctypes
 import os
 import re
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import CompileError, ConfigError, DeviceError
 
 USE_PTX = "set RUDA_CUDA_COMPILER=ptx and RUDA_PTX_VERSION to compile without NVRTC"
+TO_LTO_IR = ("--relocatable-device-code=true", "-dlto")
 
 _PATTERNS = ("lib64/libnvrtc.so*", "lib/libnvrtc.so*", "targets/*/lib/libnvrtc.so*", "lib/*/libnvrtc.so*")
 
@@ -52,8 +54,13 @@ class Nvrtc:
         self._call(f"nvrtcGet{what}", program, buffer)
         return buffer.raw
 
-    def compile(self, source: str, arch: str, fast_math: bool, logs: list[str] | None = None) -> bytes:
-        """`logs`, if given, gets the compiler's warnings and its assembler's report."""
+    @cached_property
+    def include_folders(self) -> list[Path]:
+        """CUDA's headers, and then CCCL's where those lie apart."""
+        found = [parent / "include" for parent in self.path.parents[1:3] if (parent / "include").is_dir()][:1]
+        return found + [folder / "cccl" for folder in found if (folder / "cccl").is_dir()]
+
+    def options(self, arch: str, fast_math: bool) -> list[str]:
         if int(re.sub(r"\D", "", arch) or 0) not in self._archs:
             raise ConfigError(
                 f"{self} compiles for sm_{min(self._archs)} to sm_{max(self._archs)}, and not for {arch}",
@@ -63,26 +70,42 @@ class Nvrtc:
             raise ConfigError(
                 f"{self} does not know {arch}", remedy=f"Point CUDA_PATH at a newer toolkit, or {USE_PTX}."
             )
-        options = [f"--gpu-architecture={arch}", "--std=c++17", f"--ftz={str(fast_math).lower()}"]
+        return [f"--gpu-architecture={arch}", "--std=c++17", f"--ftz={str(fast_math).lower()}", "--generate-line-info"]
+
+    def compile(
+        self, source: str, arch: str, fast_math: bool, logs: list[str] | None = None, lto: bool = False
+    ) -> bytes:
+        """A cubin, or else LTO-IR. `logs`, if given, gets the compiler's warnings and its assembler's report."""
         # Leaving out the declarations of textures and the device runtime saves a tenth of a small kernel's time.
-        options += ["--generate-line-info", *["--minimal"] * (self.version >= (12, 4))]
-        headers = (parent / "include" for parent in self.path.parents[1:3])
-        options += [f"--include-path={folder}" for folder in headers if folder.is_dir()][:1]
+        options = [*self.options(arch, fast_math), *["--minimal"] * (self.version >= (12, 4)), *TO_LTO_IR * lto]
+        options += [f"--include-path={folder}" for folder in self.include_folders[:1]]
         options += ["--ptxas-options=-v"] * (logs is not None)
-        program = ctypes.c_void_p()
-        self._call("nvrtcCreateProgram", ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
+        made, log = self.run(source, "kernel.cu", options, "LTOIR" if lto else "CUBIN")
+        if logs is not None:
+            logs.append(log)
+        if made is None:
+            remedy = f"Please report this, with the kernel. Meanwhile, {USE_PTX}."
+            raise CompileError(f"{self} refused the kernel's CUDA C++", remedy=remedy) from RuntimeError(log)
+        return made
+
+    def run(
+        self, source: str, file: str, options: Sequence[str], output: str, headers: Sequence[tuple[str, str]] = ()
+    ) -> tuple[bytes | None, str]:
+        """The output, unless the source is refused, and the log. A header is its name and its text."""
+        program, names, texts = ctypes.c_void_p(), *(_strings([header[n] for header in headers]) for n in range(2))
+        self._call(
+            "nvrtcCreateProgram", ctypes.byref(program), source.encode(), file.encode(), len(headers), texts, names
+        )
         try:
-            encoded = (ctypes.c_char_p * len(options))(*map(os.fsencode, options))
-            failed = self._library.nvrtcCompileProgram(program, len(options), encoded)
+            failed = self._library.nvrtcCompileProgram(program, len(options), _strings(options))
             log = self._output(program, "ProgramLog").rstrip(b"\0\n").decode(errors="replace")
-            if logs is not None:
-                logs.append(log)
-            if failed:
-                remedy = f"Please report this, with the kernel. Meanwhile, {USE_PTX}."
-                raise CompileError(f"{self} refused the kernel's CUDA C++", remedy=remedy) from RuntimeError(log)
-            return self._output(program, "CUBIN")
+            return None if failed else self._output(program, output), log
         finally:
             self._library.nvrtcDestroyProgram(ctypes.byref(program))
+
+
+def _strings(texts: Sequence[str]) -> Any:
+    return (ctypes.c_char_p * len(texts))(*map(os.fsencode, texts))
 
 
 def library() -> Nvrtc:

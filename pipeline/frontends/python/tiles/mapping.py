@@ -64,6 +64,8 @@ def _require_scalar_code(s: Stage, outer: tile.MapOp, op: Operation) -> None:
         problem, remedy = "use a tile", "Pass the tile to tile.map, or reduce it to a number beforehand."
     elif isinstance(op, kir.BarrierOp | kir.WarpOp) or (isinstance(op, kir.IndexOp) and op.level == "thread"):
         problem, remedy = "use threads, barriers or warps", "Do this outside it, with tile.to_threads."
+    elif isinstance(op, kir.CallOp | kir.LendOp):
+        problem, remedy = "call an extern function", "Do this outside it, with tile.to_threads."
     elif is_outside and isinstance(op, kir.MemoryOp) and (op.writes or op.mode.atomic):
         problem, remedy = "write to memory or use atomics", "Return the value, and give the tile to a store or atomic."
     elif is_outside and isinstance(op, kir.MemoryOp) and op.memory.space == "local" and not s.geometry.tiles:

@@ -89,7 +89,7 @@ class Program:
         self.tiled = {op for op in self.needed if isinstance(op, kir.MemoryOp) and _is_tiled(op)}
 
     def is_watched(self, op: Operation) -> bool:
-        if not isinstance(op, kir.MemoryOp):
+        if not isinstance(op, kir.MemoryOp) or (isinstance(op, kir.LendOp) and not op.writes):
             return False
         return op.base in self.counters or (op.base in self.memories and not op.mode.unsafe)
 
