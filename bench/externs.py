@@ -19,6 +19,8 @@ warp_sum = ruda.extern(_FUNCTION, "warp_sum", (ruda.f32,), ruda.f32)
 @ruda.kernel
 def cccl_sums(x, out):
     """A call for every element, so that a call which is not inlined shows."""
+    # The twin too counts in 32 bits.
+    assert ruda.grid_dim.x <= 2**31 // (ROUNDS * THREADS)
     for step in ruda.unroll(range(ROUNDS)):
         i = (ruda.block_idx.x * ROUNDS + step) * THREADS + ruda.thread_idx.x
         value = x[i] if i < len(x) else 0.0

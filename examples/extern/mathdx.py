@@ -1,7 +1,7 @@
 """An FFT in each thread with cuFFTDx, and a matrix product in each block with cuBLASDx.
 
-It needs an NVIDIA GPU and `pip install ".[mathdx]"`. MathDx takes seconds to make a function's LTO-IR, so that is kept
-in a folder, and a machine that is given the folder needs no MathDx.
+It needs an NVIDIA GPU and `pip install ".[cuda,mathdx]"`. MathDx takes seconds to make a function's LTO-IR, so that is
+kept in a folder, and a machine that is given the folder needs no MathDx.
 
     python examples/extern/mathdx.py --sm 90 [--folder build/mathdx] [--make-only]
 """
@@ -52,11 +52,11 @@ def kept(make: Callable[[tuple[int, int]], tuple[Any, str]], stem: Path, sm: int
 
 
 def functions(sm: int, folder: Path) -> tuple[Any, Any]:
-    read, written = ruda.ReadOnly[ruda.f32], ruda.Tensor[ruda.f32]  # type: ignore[misc]
+    read, written, points = ruda.ReadOnly[ruda.f32], ruda.Tensor[ruda.f32], ruda.Tensor[ruda.c64]  # type: ignore[misc]
     fft = kept(make_fft, folder / f"fft_{POINTS}_sm{sm}", sm)
     gemm = kept(make_gemm, folder / f"gemm_{TILE}_{THREADS}_sm{sm}", sm)
     # c = alpha * a @ b + beta * c, with even the two numbers behind pointers.
-    return ruda.extern(*fft, [ruda.Tensor[ruda.c64]]), ruda.extern(*gemm, [read, read, read, read, written])
+    return ruda.extern(*fft, [points]), ruda.extern(*gemm, [read, read, read, read, written])
 
 
 @ruda.kernel
@@ -110,7 +110,7 @@ def check(fft: Any, gemm: Any) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sm", type=int, default=75, help="no newer than the GPU: 90 for an H100")
+    parser.add_argument("--sm", type=int, required=True, help="the GPU's: 90 for an H100")
     parser.add_argument("--folder", type=Path, default=Path("build/mathdx"))
     parser.add_argument("--make-only", action="store_true", help="fill the folder, which needs no GPU")
     options = parser.parse_args()

@@ -9,6 +9,7 @@ import pytest
 import toolkit
 
 import ruda
+from ruda.runtime import devices
 from ruda.runtime.cuda import nvrtc
 
 CALLERS = ("cuda-nvrtc", "cuda-ptx", "shim-sm_90")
@@ -254,10 +255,10 @@ def test_the_warp_sum_example(device):
 
 
 def test_the_mathdx_example(device, tmp_path):
-    """RUDA_MATHDX_FOLDER names LTO-IR for sm_90 that was made beforehand."""
+    """RUDA_MATHDX_FOLDER names LTO-IR that was made beforehand."""
     if not device.startswith("cuda"):
         pytest.skip("it needs a GPU")
     if not (folder := os.environ.get("RUDA_MATHDX_FOLDER")):
         pytest.importorskip("nvmath")
     example = toolkit.example("mathdx")
-    example.check(*(example.functions(90, Path(folder)) if folder else example.functions(75, tmp_path)))
+    example.check(*example.functions(devices.default().sm, Path(folder or tmp_path)))

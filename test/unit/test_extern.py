@@ -1,6 +1,7 @@
 """`ruda.extern` with no GPU: what is refused, and what the linker makes."""
 
 import json
+import os
 import re
 import runpy
 from pathlib import Path
@@ -142,7 +143,8 @@ def test_ruda_compile_writes_the_cubin_and_finds_headers_beside_the_module(tmp_p
 
 
 def test_the_mathdx_example_links(tmp_path, links):
-    pytest.importorskip("nvmath")
+    if not os.environ.get("CI"):
+        pytest.importorskip("nvmath")
     example = toolkit.example("mathdx")
     fft, gemm = example.functions(90, tmp_path)
     rows, a, b, c = np.zeros((8, 16), np.complex64), *np.zeros((3, 64, 64), np.float32)

@@ -37,7 +37,9 @@ def _call(function: Extern, s: Stage, /, *arguments: Value) -> Value:
     made = s.b.create(kir.CallOp, operands, types, {"attribute": kir.CalleeAttr(kir.Callee(function.entry, function))})
     if result is None:
         return None
-    return tensors.load(s, cell) if result.is_complex else Scalar((_unpacked(s, *made.results, result),), typed(result))
+    return (
+        tensors.load(s, cell) if result.is_complex else Scalar((_unpacked(s, made.results[0], result),), typed(result))
+    )
 
 
 def _require_allowed(s: Stage, function: Extern) -> None:
