@@ -190,6 +190,22 @@ def test_a_block_meets_in_a_call_on_a_row_of_shared_memory(run, rows):
     np.testing.assert_array_equal(out, np.where(np.arange(64) % 3 > 0, x, -1)[:, ::-1])
 
 
+def test_early_exits_and_two_axes(run):
+    @ruda.kernel
+    def leaving(out):
+        i, j = ruda.position()
+        n = ruda.local(1, ruda.i32)
+        with ruda.unsafe():
+            while COUNT(n, 1) < 9:
+                if n[0] > i:
+                    COUNT(n, 100 * j)
+                    break
+        out[i, j] = n[0]
+
+    run(leaving.over((12, 5)), out := np.zeros((12, 5), np.int32))
+    assert out.tolist() == [[i + 1 + 100 * j if i < 8 else 9 for j in range(5)] for i in range(12)]
+
+
 def test_a_view_out_of_bounds_is_reported(run):
     @ruda.kernel
     def straying(picks, out):

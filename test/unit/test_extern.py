@@ -73,7 +73,7 @@ def test_cccl_is_inlined_under_nvrtc_and_called_under_ptx(links):
     (functions, report, ptx), (called, _, _) = links
     assert functions == ["ruda_cccl_sums"] and not report.stack_bytes
     assert ptx.count("shfl.sync.down") == 5 * bench["ROUNDS"] and ".func" not in ptx
-    assert {"ruda_cccl_sums", entry} <= set(called)
+    assert set(called) - {f"{entry}_anchor"} == {"ruda_cccl_sums", entry}
     assert bench["twin_cubin"]("sm_90").startswith(b"\x7fELF")
 
 
@@ -102,6 +102,36 @@ def test_a_called_function_keeps_to_the_registers_that_the_block_leaves_it():
     }"""
     greedy = ruda.extern(source, "greedy", [F32, I32], F32)
     assert compiled(lambda v, x: greedy(v, int(v)), "ptx", threads=1024).linked
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_ordinary_cuda_links(target):
+    source = """
+    #define T float
+    #define R 2
+    __device__ int calls;  // Zähler
+    __global__ void unused(T *x) { x[0] = 1; }
+    static __device__ __forceinline__ T f(T x, int n = R) noexcept {
+        assert(n > 0);
+        printf("%d\\n", atomicAdd(&calls, 1));
+        return erfinvf(x) + jn(n, x);
+    }"""
+    assert scaled(ruda.extern(source, "f", [F32, I32], F32), target).linked
+    assert scaled(ruda.extern("", "ldexpf", [F32, I32], F32), target).linked
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_kernel_that_uses_the_tensor_cores_links(target):
+    @ruda.kernel
+    def multiplying(a, b, out, x):
+        total = ruda.tile.load(a, (0, 0), (64, 64)) @ ruda.tile.load(b, (0, 0), (64, 64))
+        ruda.tile.store(out, (0, 0), total)
+        with ruda.unsafe():
+            x[ruda.thread_idx.x] = scale(1, 2)
+
+    a, b, out = np.zeros((3, 64, 64), np.float16)
+    made = multiplying[1, 128].compile(a, b, out, np.zeros(128, np.float32), target=target, **TARGETS[target])
+    assert "mma" in made.code and made.linked
 
 
 def test_a_kernel_with_no_calls_is_not_linked():

@@ -4,6 +4,7 @@ Where there is source, the entry follows it in the same unit, so C++ itself reso
 overloads. It would also convert arguments in silence, so each type is first compared with the one that was declared.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ...core.dtypes import DType
@@ -12,6 +13,7 @@ from ...core.externs import Extern, Parameter, carrier
 DECLARATION = "<ruda.extern>"
 """What the compiler's messages call the lines that are written here."""
 
+_WORD = re.compile(r"\w+")
 _TYPES = {
     **{"bool": "bool", "f32": "float", "f64": "double", "c64": "float2", "c128": "double2"},
     **{"i8": "signed char", "i16": "short", "i32": "int", "i64": "long long"},
@@ -70,17 +72,30 @@ template <class To, class From> __device__ __forceinline__ typename Held<To>::ty
 }"""
 
 
-def unit(functions: Sequence[Extern]) -> str:
+def unit(functions: Sequence[Extern], from_ptx: bool = False) -> str:
     """The entries of functions that have one source, after that source if it is text."""
     source = functions[0].source
     used = dict.fromkeys(dtype for function in functions for dtype in _dtypes(function) if dtype.is_narrow_float)
     if isinstance(source, str):
-        opening = [source, "", *(f"struct {_TYPES[dtype.name]};" for dtype in used)]
+        opening = [
+            f'#line 1 "{file_of(functions[0])}"',
+            source,
+            "",
+            *(f"struct {_TYPES[dtype.name]};" for dtype in used),
+        ]
     else:
         opening = [f"struct {_TYPES[dtype.name]} {{ {_TYPES[dtype.unsigned.name]} bits; }};" for dtype in used]
         opening += map(_prototype, functions)
-    lines = [line for function in functions for line in _entry(function)]
-    return "\n".join([*opening, f'#line 1 "{DECLARATION}"', SUPPORT, *lines, ""])
+    lines = [line for function in functions for line in _entry(function, from_ptx)]
+    # The optimiser cannot see a kernel in PTX, and keeps all of a library unless it sees some kernel.
+    lines += [f'extern "C" __global__ void {functions[0].entry}_anchor() {{}}'] * from_ptx
+    # The source may define macros such as T, so the templates come first.
+    return "\n".join([f'#line 1 "{DECLARATION}"', SUPPORT, *opening, f'#line 1 "{DECLARATION}"', *lines, ""])
+
+
+def file_of(function: Extern) -> str:
+    """What messages call its source."""
+    return f"{re.findall(_WORD, function.name.partition('<')[0])[-1]}.cu"
 
 
 def probe(name: str) -> str:
@@ -102,9 +117,8 @@ def _prototype(function: Extern) -> str:
     return f'extern "C" __device__ {result} {function.name}({", ".join(map(_type, function.parameters))});'
 
 
-def _entry(function: Extern) -> Iterator[str]:
+def _entry(function: Extern, from_ptx: bool) -> Iterator[str]:
     name, result, ours = function.name, function.result, list(map(_type, function.parameters))
-    # Macros of the user's may have any plain name.
     found, fits, bits = f"{function.entry}_type", "ruda_entry::fits", "ruda_entry::bits"
     gives = _TYPES[result.name] if result else "void"
     yield f"using {found} = decltype(ruda_entry::Find<{', '.join(ours)}>::in(&{name}, 0));"
@@ -129,4 +143,5 @@ def _entry(function: Extern) -> Iterator[str]:
         call = f"*({pair} *)ruda_result = {bits}<{pair}>({call})"
     elif result:
         call = f"return {bits}<{(returned := _TYPES[carrier(result).name])}>({call})"
-    yield f'extern "C" __device__ {returned} {function.entry}({", ".join(parameters)}) {{\n  {call};\n}}'
+    kept = "__attribute__((used)) " * from_ptx
+    yield f'extern "C" {kept}__device__ {returned} {function.entry}({", ".join(parameters)}) {{\n  {call};\n}}'

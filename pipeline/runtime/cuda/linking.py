@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...core.artifact import Artifact
 from ...core.errors import CompileError, ConfigError, Error
@@ -22,6 +22,12 @@ _NOWHERE = os.devnull + os.sep
 _MOST_LINES = 60
 _BLOCK_REGISTERS, _THREAD_REGISTERS = 1 << 16, 255
 _PARAMETER = re.compile(r"\.param\s+(?:\.align\s+\d+\s+)?\.[a-z](\d+)[^,\[]*(?:\[(\d+)\])?")
+
+
+class _Settings(NamedTuple):
+    arch: str
+    fast_math: bool
+    from_ptx: bool
 
 
 def cccl() -> tuple[Path, str]:
@@ -62,7 +68,7 @@ def _stamp(*paths: Path) -> str:
 def link(artifact: Artifact, arch: str, to: Literal["Cubin", "Ptx"] = "Cubin", logs: list[str] | None = None) -> bytes:
     """`to` and `logs` are for looking at what the linker did."""
     code, tool, compiler = artifact.code, linker(), nvrtc.library()
-    inputs = list(_functions(code.calls, arch, artifact.fast_math))
+    inputs = list(_functions(code.calls, _Settings(arch, artifact.fast_math, artifact.target.name == "ptx")))
     options = [f"-arch={arch}", f"-ftz={int(artifact.fast_math)}", "-prec-div=1", "-prec-sqrt=1", "-fma=1"]
     options += ["-lineinfo", "-optimize-unused-variables", f"-kernels-used={code.entry}"]
     if artifact.target.name == "cuda":
@@ -87,7 +93,7 @@ def _registers(x: int, y: int, z: int) -> int:
     return min(_BLOCK_REGISTERS // threads // 8 * 8, _THREAD_REGISTERS)
 
 
-def _functions(calls: Sequence[Call], arch: str, fast_math: bool) -> Iterator[Input]:
+def _functions(calls: Sequence[Call], settings: _Settings) -> Iterator[Input]:
     """Functions with the same source share it, so that it is defined once."""
     groups: dict[object, list[Call]] = {}
     homes: dict[str, object] = {}
@@ -103,21 +109,17 @@ def _functions(calls: Sequence[Call], arch: str, fast_math: bool) -> Iterator[In
         try:
             if isinstance(source := functions[0].source, bytes):
                 for culprit in group:
-                    _check_lto_ir(nvjitlink.library(), culprit.function, arch)
+                    _check_lto_ir(nvjitlink.library(), culprit.function, settings.arch)
                 yield Input(LTO_IR, f"the LTO-IR of {functions[0].name}", source)
             try:
-                yield Input(LTO_IR, _file(functions[0]), _compiled(nvrtc.library(), functions, arch, fast_math))
+                yield Input(LTO_IR, entries.file_of(functions[0]), _compiled(nvrtc.library(), functions, settings))
             except CompileError:
                 # Alone, the one that is at fault raises an error of its own.
                 for culprit in group if len(group) > 1 else ():
-                    _compiled(nvrtc.library(), (culprit.function,), arch, fast_math)
+                    _compiled(nvrtc.library(), (culprit.function,), settings)
                 raise
         except Error as error:
             raise error._at(culprit.frames) from None
-
-
-def _file(function: Extern) -> str:
-    return re.findall(r"\w+", function.name.partition("<")[0])[-1] + ".cu"  # type: ignore[no-any-return]
 
 
 def _shown(log: str) -> str:
@@ -128,14 +130,16 @@ def _shown(log: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def _compiled(compiler: nvrtc.Nvrtc, functions: tuple[Extern, ...], arch: str, fast_math: bool) -> bytes:
+def _compiled(compiler: nvrtc.Nvrtc, functions: tuple[Extern, ...], settings: _Settings) -> bytes:
     """Each variant of each kernel links it anew, and CUB takes seconds to read."""
-    first, options = functions[0], [*compiler.options(arch, fast_math), *nvrtc.TO_LTO_IR]
+    first, options = functions[0], [*compiler.options(settings.arch, settings.fast_math), *nvrtc.TO_LTO_IR]
     options += [f"--include-path={folder}" for folder in compiler.include_folders]
-    made, log = compiler.run(entries.unit(functions), _NOWHERE + _file(first), options, "LTOIR", first.headers)
+    made, log = compiler.run(
+        entries.unit(functions, settings.from_ptx), _NOWHERE + entries.file_of(first), options, "LTOIR", first.headers
+    )
     if made is not None:
         return made
-    place, _, reason = next((line for line in log.splitlines() if "error" in line), "").partition(": error: ")
+    place, _, reason = next((line for line in log.splitlines() if "error: " in line), "").partition(": error: ")
     if not place.startswith(entries.DECLARATION):
         remedy = "Correct the C++."
         if "open source file" in log:
