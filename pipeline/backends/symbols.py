@@ -1,9 +1,8 @@
-"""Names and numbers in a form that every target's language accepts."""
+"""Names in a form that every target's language accepts."""
 
 import re
 import unicodedata
 
-from ..core.scalars.formats import float_bits as float_bits
 from ..dialects import kir
 
 

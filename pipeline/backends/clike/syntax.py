@@ -8,8 +8,9 @@ import numpy as np
 
 from ...core.dtypes import BOOL, F32, F64, I32, I64, U32, U64, DType, Number
 from ...core.errors import Frame
+from ...core.scalars.formats import float_bits
 from ...core.targets import Spelling
-from ..symbols import float_bits, plain_path
+from ..symbols import plain_path
 from .expressions import OTHER, PRIMARY, SUM, UNARY, Expression, call
 
 _SUFFIXES = {I32: "", U32: "u", I64: "ll", U64: "ull", F32: "f", F64: ""}

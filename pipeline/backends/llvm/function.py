@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ...core.dtypes import BOOL, F32, F64, DType, Number
-from ..symbols import float_bits
+from ...core.scalars.formats import float_bits
 
 
 class Value(NamedTuple):

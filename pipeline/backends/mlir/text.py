@@ -10,8 +10,9 @@ import numpy as np
 
 from ...core.dtypes import BOOL, F16, F32, F64, DType, Number
 from ...core.errors import Frame
+from ...core.scalars.formats import float_bits
 from ...dialects.kir.attributes import number_text
-from ..symbols import float_bits, identifier
+from ..symbols import identifier
 
 FLOATS = (F16, F32, F64)
 """The others are integers of their bits. Upstream lowers little of f8, and LLVM flushes a bf16 even in a `select`."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...core.dtypes import BF16, BOOL, F8E4M3, F8E5M2, F16, F32, F64, FLOATS, I32, I64, INTEGERS, U16, U32, U64, DType
 from ...core.scalars.exponentials import LOG2_E
+from ...core.scalars.formats import float_bits
 from ...core.targets import Spelling
-from ..symbols import float_bits
 from .architectures import ARCHITECTURES, VERSIONS
 
 _ROUNDER = 3 << 22

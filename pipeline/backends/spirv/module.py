@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.dtypes import BOOL, F32, F64, U32, DType, Number
-from ..symbols import float_bits, identifier
+from ...core.scalars.formats import float_bits
+from ..symbols import identifier
 from .grammar import CAPABILITIES, ENUMERANTS, EXTENSIONS, OPCODES
 
 _MAGIC, _VERSION = 0x07230203, 0x00010500

@@ -18,7 +18,7 @@ from ...core.host import Expr
 from ...core.targets import Target
 from ...dialects import kir
 from ..base import TargetPass, contains, find
-from .grid import index_dtype, product, unravel
+from .grid import cdiv, index_dtype, over, product, unravel
 from .plan import GPU_THREADS, Plan, cpu_lanes, gpu_plan, position_shapes, unit_axis
 from .rebuild import Mask, Rebuilder
 from .shapes import Shape, usually
@@ -81,7 +81,7 @@ class _Coarsener:
 
     def runs(self, sides: Sides) -> list[Expr]:
         """How many runs there are along each axis, in `order`."""
-        return [_cdiv(host.extent(axis), sides.get(axis, 1)) for axis in self.order]
+        return [cdiv(host.extent(axis), sides.get(axis, 1)) for axis in self.order]
 
     def number(self, value: Expr | int) -> SSAValue:
         return self.b.const(value, self.dtype) if isinstance(value, int) else self.b.host(value, self.dtype)
@@ -115,7 +115,7 @@ class _Coarsener:
         # The rows of an aligned launch are seldom short, which spares it the time to compile a second body.
         if packs_rows := dense and len(self.order) > 1 and lanes > 1 and not self.kernel.launch.aligned:
             short = host.exact("le", width, lanes // SHORT_ROWS)
-            sides[self.order[1]] = host.exact("select", short, _over(length, width), 1)
+            sides[self.order[1]] = host.exact("select", short, over(length, width), 1)
         start = self.start_of(b.index("block", 0, self.dtype), sides)
 
         def along_row() -> None:
@@ -136,7 +136,7 @@ class _Coarsener:
         b, lanes, (columns, rows, *_) = self.b, self.plan.lanes, self.order
         width = self.number(host.extent(columns))
         # Rounded up, it gives exact quotients of numbers as small as a run's.
-        reciprocal = b.host(host.exact("add", _over(1 << 16, host.extent(columns)), 1), I32)
+        reciprocal = b.host(host.exact("add", over(1 << 16, host.extent(columns)), 1), I32)
 
         def vector(done: SSAValue, mask: Mask) -> None:
             places = b.ramp(b.cast(done, I32), 1)
@@ -182,13 +182,3 @@ class _Coarsener:
         else:
             b.if_(b.scalar("lt", run, self.number(total)), in_range)
         return host.cdiv(total, per_block)
-
-
-def _over(number: Expr | int, length: Expr) -> Expr:
-    return host.exact("floordiv", number, host.exact("max", length, 1))
-
-
-def _cdiv(length: Expr, side: Expr | int) -> Expr:
-    if isinstance(side, int):
-        return host.cdiv(length, side)
-    return _over(host.exact("add", length, host.exact("sub", side, 1)), side)

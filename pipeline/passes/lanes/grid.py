@@ -53,7 +53,7 @@ class FoldGrid(TargetPass):
         (total,), dtype = launch.blocks, index_dtype(kernel)
         rows = host.exact("max", host.cdiv(total, most), 1)
         layers = [] if launch.narrow else [host.cdiv(rows, most)]
-        grid = [_share(total, rows), *(_share(rows, count) for count in layers), *(layers or [rows])]
+        grid = [cdiv(total, rows), *(cdiv(rows, count) for count in layers), *(layers or [rows])]
         code = [op for op in kernel.body.ops if not isinstance(op, _TOP_LEVEL)]
         indices = [op for op in find(kernel, kir.IndexOp) if op.level == "block"]
         b = Builder.before(kir.terminator(kernel.body))
@@ -76,8 +76,14 @@ class FoldGrid(TargetPass):
         kernel.relaunch(rank=len(grid), grid=tuple(grid))
 
 
-def _share(total: Expr, parts: Expr) -> Expr:
-    return host.exact("floordiv", host.exact("add", total, host.exact("sub", parts, 1)), parts)
+def over(number: Expr | int, length: Expr) -> Expr:
+    return host.exact("floordiv", number, host.exact("max", length, 1))
+
+
+def cdiv(length: Expr, side: Expr | int) -> Expr:
+    if isinstance(side, int):
+        return host.cdiv(length, side)
+    return over(host.exact("add", length, host.exact("sub", side, 1)), side)
 
 
 def index_dtype(kernel: kir.KernelOp) -> DType:

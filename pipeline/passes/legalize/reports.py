@@ -39,12 +39,13 @@ class LowerReports(TargetPass):
             top.location = op.location
             top.report(kir.SiteOp, op.kind, op.message)
         # Records are written by halves where there are no atomics on whole words.
-        word, order = U64 if self.target.wide_atomics else U32, self.target.atomic_orders[-1]
+        word = U64 if self.target.wide_atomics else U32
+        releases = word is U64 and "release" in self.target.atomic_orders
         if checks := [(site, op) for site, op in enumerate(reports) if isinstance(op, kir.CheckOp)]:
             claim, failure = _buffer(kernel, CLAIM, U32), _buffer(kernel, FAILURE, word)
             escapes = Escapes(kernel, claim, self.target.warp_size)
             for site, check in checks:
-                _lower_check(check, site, claim, failure, escapes, releases=order != "relaxed")
+                _lower_check(check, site, claim, failure, escapes, releases)
             escapes.finish()
         if prints := [(site, op) for site, op in enumerate(reports) if isinstance(op, kir.PrintOp)]:
             log = _buffer(kernel, LOG, word)
@@ -123,7 +124,7 @@ def _lower_check(
     def record() -> None:
         first = b.const(0, I64)
         _write(b, failure, first, op.values)
-        if releases and kir.memory_of(failure).dtype is U64:
+        if releases:
             b.access(kir.AtomicOp, failure, [first], [_header(b, site)], mode=Mode("store", "release"))
         else:
             # Such a device's host reads the record only once the launch has ended.

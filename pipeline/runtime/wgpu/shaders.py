@@ -55,7 +55,7 @@ class Shader:
         if not isinstance(given, View):
             return {"buffer": given, "offset": 0, "size": given.size}, 0
         if not given.layout.size:
-            # An empty range would abort the process. No access reaches this one.
+            # An empty range would abort the process. Only loads that are masked out reach this one.
             return self._bound(name, self._records.claim)
         first = given.address - given.owner.address
         offset = (first + given.layout.low) // BINDING_ALIGNMENT * BINDING_ALIGNMENT
