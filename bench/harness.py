@@ -66,7 +66,10 @@ class Benchmark:
         return partial(self._report, self.prepare())
 
     def _report(self, race: Race) -> str:
-        ours, peer, *others = map(statistics.median, race.run())
+        return self.line(race, [statistics.median(side) for side in race.run()])
+
+    def line(self, race: Race, times: Sequence[float]) -> str:
+        ours, peer, *others = times
         if self.min_speed is not None:
             ratio, goal, met = f"{peer / ours:5.3f} x speed", f">= {self.min_speed}", peer / ours >= self.min_speed
         else:

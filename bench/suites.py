@@ -13,6 +13,8 @@ from .harness import Unavailable, outcome
 _NVRTC = {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "nvrtc"}
 _PTX = {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "ptx", "RUDA_PTX_VERSION": os.getenv("RUDA_PTX_VERSION", "8.8")}
 
+LIBRARIES = "blas", "dnn", "conv", "fft", "sparse", "prim", "random", "ccl"
+
 SUITES = {
     "cpu": ("cpu", {"RUDA_DEVICE": "cpu"}),
     "runtime": ("runtime", {"RUDA_DEVICE": "cpu"}),
@@ -28,6 +30,7 @@ SUITES = {
     "cargo": ("rebuilds", {"RUDA_DEVICE": "cpu"}),
     "wgpu": ("portable", {"RUDA_DEVICE": "wgpu"}),
     "vulkan": ("portable", {"RUDA_DEVICE": "vulkan"}),
+    **{name: (f"lib.{name}", {"RUDA_DEVICE": "cuda"}) for name in LIBRARIES},
 }
 """A module with `hardware()` and `BENCHMARKS`, and the environment of the process that runs it."""
 
@@ -37,7 +40,7 @@ NOTHING_CHOSEN = 3
 def run_suite(suite: str, names: Sequence[str], results: Path, jobs: int, patience: float) -> None:
     module_name, environment = SUITES[suite]
     os.environ.update(environment)
-    apart = module_name in ("tiles", "portable")
+    apart = module_name in ("tiles", "portable") or suite in LIBRARIES
     try:
         module = importlib.import_module(f"bench.{module_name}")
         chosen = [entry for entry in module.BENCHMARKS if not names or any(name in entry.name for name in names)]

@@ -21,7 +21,7 @@ from .core.errors import (
     UnsupportedError,
 )
 from .driver.annotations import Const, ReadOnly
-from .driver.client import ComputeClient
+from .driver.client import ComputeClient, asarray
 from .driver.externs import extern
 from .driver.geometry import RudaCount, RudaDim
 from .driver.kernel import kernel
@@ -72,7 +72,7 @@ f4e2m1: _Any
 
 __all__ = [  # noqa: RUF022  (by topic)
     "kernel", "partition", "autotune", "Const", "ReadOnly", "RudaCount", "RudaDim", "ComputeClient", "Tensor", "sync",
-    "ext", "extern", "load_rust",
+    "asarray", "ext", "extern", "load_rust",
     "ABSOLUTE_POS", "position", "thread_idx", "block_idx", "block_dim", "grid_dim", "global_idx",
     "shared", "local", "barrier", "unsafe", "atomic", "warp", "tile", "cdiv", "fma", "rsqrt", "bitcast", "unroll",
     "bool_", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64",

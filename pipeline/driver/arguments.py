@@ -182,7 +182,7 @@ def _require_immutable(value: Any) -> None:
     elif is_frozen_dataclass(kind):
         for entry in dataclasses.fields(value):
             _require_immutable(getattr(value, entry.name))
-    elif value.flags.writeable if isinstance(value, np.ndarray) else kind.__hash__ is None or kind is Tensor:
+    elif value.flags.writeable if isinstance(value, np.ndarray) else kind.__hash__ is None or isinstance(value, Tensor):
         raise LaunchError(
             f"is a compile-time value, so it cannot hold the mutable type {kind.__name__}",
             remedy="Use a tuple, a frozen dataclass, or a NumPy array that is not writeable.",

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..runtime import devices
+from ..runtime.device import Device
 from ..runtime.graphs import Graph, refuse_in_capture
 from ..runtime.streams import Stream
 from . import assignment
-from .tensor import Tensor
+from .tensor import LentTensor, Tensor
 
 if TYPE_CHECKING:
     from .capabilities import Capabilities
@@ -24,6 +25,18 @@ class ComputeClient:
 
     def __init__(self, device: str | None = None) -> None:
         self._device = devices.default() if device is None else devices.named(device)
+
+    @classmethod
+    def _on(cls, device: Device) -> "ComputeClient":
+        client = object.__new__(cls)
+        client._device = device
+        return client
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ComputeClient) and other._device is self._device
+
+    def __hash__(self) -> int:
+        return hash(self._device)
 
     def __repr__(self) -> str:
         return f"ruda.ComputeClient({self._device.name!r})"
@@ -73,3 +86,17 @@ class ComputeClient:
     def sync(self) -> None:
         """Wait for every launch on this device, and raise the first failure among them."""
         self._device.sync()
+
+
+def asarray(values: Any) -> Tensor:
+    """Any library's array as a `Tensor`, with no copy unless it is on the host and the default device is not."""
+    if isinstance(values, Tensor):
+        return values
+    view = assignment.view_of(values)
+    if view.device is None:
+        refuse_in_capture("use host arrays")
+        device, layout = devices.default(), view.layout
+        if not device.on_host or (view.address | layout.step_bits) & layout.element_mask:
+            return Tensor(assignment.duplicate(device, view))
+        view.device = device
+    return LentTensor(view)

@@ -25,7 +25,7 @@ from .geometry import NARROW_PROGRAMS, Grid
 from .launcher import Writer, display, unpack
 from .partitions import Partition
 from .placement import Traits
-from .tensor import Tensor
+from .tensor import LentTensor, Tensor
 from .variants import Specialized
 
 Shortcut = Callable[[Grid | None, Sequence[Any]], bool]
@@ -156,7 +156,7 @@ class _Arguments:
         may_be_bare = self._program.inline if view.device else not self._program.needs_host_views
         if isinstance(value, Tensor):
             yield f"t{place} = {name}._view"
-            yield from self._view(place, may_be_borrowed=False)
+            yield from self._view(place, may_be_borrowed=isinstance(value, LentTensor))
         elif may_be_bare and (reading := arrays.reading(value, name, bind)):
             yield f"p{place} = {reading.address}"
             yield _unless(reading.is_alike)

@@ -2,19 +2,23 @@
 
 import operator
 import types
-from collections.abc import Coroutine, Iterator
-from typing import Any
+from collections.abc import Coroutine, Iterable, Iterator
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core import dtypes
 from ..core.dtypes import DType
-from ..core.errors import CompileError
+from ..core.errors import CompileError, LaunchError
 from ..runtime import dlpack
-from ..runtime.device import View
+from ..runtime.device import Device, View
 from ..runtime.graphs import refuse_in_capture
-from ..runtime.layout import array_at, layout_of
+from ..runtime.layout import Layout, array_at, layout_of
 from ..runtime.streams import Stream
+
+if TYPE_CHECKING:
+    from .client import ComputeClient
 
 
 def tensor_contract(name: str, given: Any) -> tuple[DType, int | None]:
@@ -33,7 +37,7 @@ def tensor_contract(name: str, given: Any) -> tuple[DType, int | None]:
 
 
 class Tensor:
-    """An array on a device, made by a `ComputeClient`. Indexing, `.T` and `.reshape` give views of the same memory.
+    """An array on a device, made by a `ComputeClient`. Indexing, `.T`, `.reshape` and the like give views of it.
 
     As an annotation, `Tensor[dtype]` or `Tensor[dtype, rank]` says what a kernel's parameter accepts.
     """
@@ -56,8 +60,21 @@ class Tensor:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        scalar_type: type[np.generic] = self._view.layout.dtype.scalar_type
-        return np.dtype(scalar_type)
+        return _numpy_dtype(self._view.layout.dtype)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In bytes. That of an axis which is never stepped along is 0, or the size of an element on the last."""
+        return self._view.layout.steps
+
+    @property
+    def address(self) -> int:
+        """Of its first element. On `wgpu` it only tells tensors apart and shows their alignment."""
+        return self._view.address
+
+    @property
+    def client(self) -> "ComputeClient":
+        return _client_of(self._device)
 
     @property
     def ndim(self) -> int:
@@ -127,22 +144,40 @@ class Tensor:
         from . import assignment
 
         self._device.check()
+        if not self._view.is_writable():
+            raise LaunchError("this tensor's memory belongs to a read-only array", remedy="Write to a copy of it.")
         assignment.assign(self[key]._view, assignment.view_of(values, self.dtype))
 
     def _seen_as(self, offset: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> "Tensor":
-        return Tensor(self._view.seen_as(offset, layout_of(self._view.layout.dtype, shape, steps)))
+        return self._laid_out(layout_of(self._view.layout.dtype, shape, steps), offset)
 
-    def reshape(self, *shape: Any) -> "Tensor":
-        """As in NumPy, a view if the strides allow one, and otherwise a copy."""
-        layout = self._view.layout
-        # NumPy works out the shape and the steps, on arrays whose elements it never touches.
-        wanted = array_at(0, layout_of(layout.dtype, layout.shape)).reshape(*shape).shape
-        try:
-            return self._seen_as(0, wanted, array_at(0, layout).reshape(wanted, copy=False).strides)
-        except ValueError:
-            from . import assignment
+    def _laid_out(self, layout: Layout, offset: int = 0) -> "Tensor":
+        return self if layout is self._view.layout and not offset else type(self)(self._view.seen_as(offset, layout))
 
-            return Tensor(assignment.duplicate(self._device, self._view)).reshape(wanted)
+    def reshape(self, *shape: Any, copy: bool | None = None) -> "Tensor":
+        """As in NumPy: a view if the strides allow one, and otherwise a copy, which `copy=False` refuses."""
+        wanted, layout = _reshaped(self._view.layout, _integers(shape))
+        if layout is not None and not copy:
+            return self._laid_out(layout)
+        if copy is False:
+            raise ValueError(f"the strides {self.strides} of a tensor of shape {self.shape} allow no view as {wanted}")
+        from . import assignment
+
+        return Tensor(assignment.duplicate(self._device, self._view)).reshape(wanted)
+
+    def transpose(self, *axes: Any) -> "Tensor":
+        """A view with these axes in this order, or with all of them reversed."""
+        return self._laid_out(_transposed(self._view.layout, _integers(axes))) if axes else self.T
+
+    def broadcast_to(self, shape: Any) -> "Tensor":
+        """A view that repeats elements, which a kernel therefore cannot write."""
+        return self._laid_out(_broadcast(self._view.layout, _integers((shape,))))
+
+    def view(self, dtype: Any) -> "Tensor":
+        """The same bytes as another dtype. For one of another size, the last axis must be contiguous."""
+        from . import assignment
+
+        return self._laid_out(_reinterpreted(self._view.layout, assignment.element_type(dtype)))
 
     def numpy(self) -> np.ndarray[Any, Any]:
         """Wait for the work that writes it, and copy the elements into a new array."""
@@ -213,6 +248,74 @@ class Tensor:
             "strides": None if layout.matches(layout_of(layout.dtype, layout.shape)) else layout.steps,
             "stream": 1,
         }
+
+
+class LentTensor(Tensor):
+    """Another library's memory. A launch tells it from Ruda's own by its type, and then asks that library."""
+
+    __slots__ = ()
+
+    def __dlpack__(self, **options: Any) -> Any:
+        if not self._view.is_writable() and not options.get("copy"):
+            raise BufferError("this tensor's memory belongs to a read-only array: hand on that array, or a copy")
+        return super().__dlpack__(**options)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        interface = super().__cuda_array_interface__
+        return interface | {"data": (interface["data"][0], not self._view.is_writable())}
+
+
+@cache
+def _numpy_dtype(dtype: DType) -> np.dtype[Any]:
+    scalar_type: type[np.generic] = dtype.scalar_type
+    return np.dtype(scalar_type)
+
+
+@cache
+def _client_of(device: Device) -> "ComputeClient":
+    from .client import ComputeClient
+
+    return ComputeClient._on(device)
+
+
+def _integers(given: tuple[Any, ...]) -> tuple[int, ...]:
+    """From `f(2, 3)` or `f((2, 3))`."""
+    return tuple(map(operator.index, given[0] if len(given) == 1 and isinstance(given[0], Iterable) else given))
+
+
+# NumPy works out the shapes and the steps, on arrays whose elements it never touches.
+
+
+def _like(array: np.ndarray[Any, Any], dtype: DType) -> Layout:
+    return layout_of(dtype, array.shape, array.strides)
+
+
+@lru_cache(maxsize=4096)
+def _reshaped(layout: Layout, shape: tuple[int, ...]) -> tuple[tuple[int, ...], Layout | None]:
+    wanted = array_at(0, layout_of(layout.dtype, layout.shape)).reshape(shape).shape
+    try:
+        return wanted, _like(array_at(0, layout).reshape(wanted, copy=False), layout.dtype)
+    except ValueError:
+        return wanted, None
+
+
+@lru_cache(maxsize=4096)
+def _transposed(layout: Layout, axes: tuple[int, ...]) -> Layout:
+    return _like(array_at(0, layout).transpose(axes), layout.dtype)
+
+
+@lru_cache(maxsize=4096)
+def _broadcast(layout: Layout, shape: tuple[int, ...]) -> Layout:
+    try:
+        return _like(np.broadcast_to(array_at(0, layout), shape), layout.dtype)
+    except ValueError:
+        raise ValueError(f"a tensor of shape {layout.shape} cannot be broadcast to {shape}") from None
+
+
+@lru_cache(maxsize=4096)
+def _reinterpreted(layout: Layout, dtype: DType) -> Layout:
+    return _like(array_at(0, layout).view(f"V{dtype.size}"), dtype)
 
 
 def _one_for_each_axis(key: Any, rank: int) -> list[int | slice | None]:

@@ -1,6 +1,5 @@
 """What the rest of Ruda asks of a device."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
@@ -42,8 +41,8 @@ class View:
 
     def seen_as(self, offset: int, layout: Layout) -> Self:
         """Other elements of the same memory, the first of them `offset` bytes on."""
-        other = copy.copy(self)
-        other.address, other.layout = self.address + offset, layout
+        other = object.__new__(type(self))
+        other.address, other.layout, other.device, other.owner = self.address + offset, layout, self.device, self.owner
         return other
 
 
@@ -71,6 +70,9 @@ class Described(Borrowed):
     ) -> None:
         super().__init__(address, layout, device, owner)
         self._writable, self._stream = writable, stream
+
+    def seen_as(self, offset: int, layout: Layout) -> Self:
+        return type(self)(self.address + offset, layout, self.device, self.owner, self._writable, self._stream)
 
     def is_writable(self) -> bool:
         return self._writable

@@ -43,6 +43,10 @@ class Sim(HostDevice):
         assert interpret is not None
 
         def run(grid: tuple[int, ...], values: Sequence[Any], views: Sequence[View], _: object, waits: bool) -> None:
+            for view in views:
+                # Its flags follow the dtype that it was made with.
+                if isinstance(view.owner, _Allocation) and view.layout.dtype.part.size != view.owner.cell_bytes:
+                    view.owner.written[:] = True
             written = {
                 view.address: (owner.written, (view.address - owner.address) // owner.cell_bytes)
                 for view in views
@@ -73,7 +77,8 @@ class Sim(HostDevice):
 
     def copy(self, to: View, source: View) -> None:
         super().copy(to, source)
-        _flags_of(to)[:] = _flags_of(source)
+        flags, known = _flags_of(to), _flags_of(source)
+        flags[:] = known if len(known) == len(flags) else known.all()
 
     def fill(self, to: View, element: bytes) -> None:
         super().fill(to, element)
@@ -81,12 +86,14 @@ class Sim(HostDevice):
 
     def share_with(self, view: View, stream: int | None) -> None:
         # The other library may write it at any time, unseen.
-        view.owner.written[:] = True
+        if isinstance(view.owner, _Allocation):
+            view.owner.written[:] = True
 
 
 def _flags_of(view: View) -> np.ndarray[Any, Any]:
     """For all that it spans."""
-    owner: _Allocation = view.owner
+    if not isinstance(owner := view.owner, _Allocation):
+        return np.ones(1, bool)
     first, end = (view.address - owner.address + reach for reach in (view.layout.low, view.layout.high))
     return owner.written[first // owner.cell_bytes : end // owner.cell_bytes]
 

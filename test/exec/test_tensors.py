@@ -310,3 +310,46 @@ def test_a_graph_of_pytorch_tensors_replays_on_its_current_stream(gpu, torch, pl
             x += 1
             graph.replay()
         assert x.min() == x.max() == 3 * 2**10 - 2 and x._version == 20
+
+
+def test_views_by_transposing_broadcasting_and_reinterpreting(client):
+    host = ramp(2, 3, 4)
+    x = client.array(host)
+    assert x.client == client and x.strides == host.strides and x[1].address == x.address + 48
+    assert np.array_equal(x.transpose(2, 0, -2).numpy(), host.transpose(2, 0, 1)) and x.transpose().shape == (4, 3, 2)
+    double.over((2, 5, 4))(x[:, :1].broadcast_to((2, 5, 4)), out := client.empty((2, 5, 4), ruda.f32))
+    assert np.array_equal(out.numpy(), 2 * np.broadcast_to(host[:, :1], (2, 5, 4)))
+    double.over((2, 3, 2))(x.view(ruda.c64), pairs := client.empty((2, 3, 2), ruda.c64))
+    assert np.array_equal(pairs.view(ruda.f32).numpy(), 2 * host)
+    assert x.reshape(6, 4, copy=True).address != x.reshape(6, 4, copy=False).address == x.address
+    for wrong in lambda: x.T.reshape(24, copy=False), lambda: x.T.view(ruda.u8), lambda: x.broadcast_to((3, 3, 4)):
+        with pytest.raises(ValueError):
+            wrong()
+
+
+def test_asarray_lends_a_host_array_to_the_devices_on_the_host(device, client):
+    host = ramp(4, 3)
+    x = ruda.asarray(host)
+    assert x.client == client and ruda.asarray(x) is x
+    for _ in range(3):
+        double.over(3)(x[1], x[2])
+    x[3] = x[2]
+    assert x.numpy()[3].tolist() == [6, 8, 10]
+    if device in ("cpu", "sim"):
+        assert np.array_equal(host, x.numpy()) and np.shares_memory(np.from_dlpack(x), host)
+        host.flags.writeable = False
+        for write in lambda: double.over(3)(x[1], x[2]), lambda: x.__setitem__(0, 1):
+            with pytest.raises(ruda.LaunchError, match="read-only"):
+                write()
+
+
+def test_asarray_lends_a_pytorch_tensor(device, torch, place):
+    if place == "cpu" and device not in ("cpu", "sim"):
+        pytest.skip("it would be a copy")
+    theirs = torch.ones(2, 3, device=place)
+    x = ruda.asarray(theirs)
+    for _ in range(3):
+        version = theirs._version
+        double.over(3)(x[0], x[1])
+        assert theirs._version > version
+    assert theirs.tolist() == torch.from_dlpack(x).tolist() == [[1, 1, 1], [2, 2, 2]]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ...core.artifact import LOG, Artifact
 from ...core.errors import DeviceError
-from ..device import Device, View
+from ..device import Borrowed, Device, View
 from ..layout import Layout
 from .context import Context
 from .memory import Pool
@@ -87,8 +87,11 @@ class Gpu(Device):
 
     def share_with(self, view: View, stream: int | None) -> None:
         with self.context.current(), self._streams.lock:
-            self._pool.export(view.owner)
-            self._streams.order(HOME, (), [view.owner])
+            if isinstance(view, Borrowed):
+                self._streams.join({view.stream()} - {HOME}, [HOME])
+            else:
+                self._pool.export(view.owner)
+                self._streams.order(HOME, (), [view.owner])
             # DLPack's -1 asks for no ordering, and None, 0 and 1 are the default stream.
             if stream is not None and stream > 1:
                 self._streams.join([HOME], [stream])

@@ -1,0 +1,1 @@
+"""`ruda.lib` on an NVIDIA GPU, beside the vendor's libraries as PyTorch calls them."""

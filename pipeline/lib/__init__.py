@@ -1,0 +1,1 @@
+"""Libraries written in Ruda's own language, for every device: `from ruda.lib import blas`."""

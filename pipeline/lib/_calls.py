@@ -1,0 +1,178 @@
+"""One call of a library function. Its arrays come in as Ruda tensors on one device, and go back as the kind given.
+
+call = Call("negative", x, out=out)
+(x,) = call.tensors
+y = call.output(x.shape, x.dtype)
+negate.over(x.shape)(x, y)
+return call.result()
+"""
+
+import importlib
+import math
+from typing import Any
+
+import numpy as np
+
+import ruda
+
+from . import _gradients
+from ._homes import Home, NumPy, home_of, shares_host_memory
+from ._types import category
+
+Shape = tuple[int, ...]
+
+
+class Call:
+    def __init__(self, name: str, *arrays: Any, out: Any = None) -> None:
+        """An array may be None. `out` is a tuple where there are several results."""
+        self.name, self._arrays = name, arrays
+        self._outs = out if isinstance(out, tuple) else () if out is None else (out,)
+        self._outputs: list[tuple[Any, ruda.Tensor | None]] = []
+        """What `Home.allocate` made, or None if `out` is written in place; and the tensor that kernels write."""
+        homes = [None if array is None else home_of(array) for array in (*arrays, *self._outs)]
+        known = [home for home in homes if home]
+        self._home: Home = max(known, key=lambda home: (not home.is_host, type(home) is not NumPy), default=NumPy(None))
+        placed = [None if not home or home.is_host else ruda.asarray(home.example) for home in homes]
+        clients = {tensor.client for tensor in placed if tensor is not None} or {ruda.ComputeClient()}
+        self.client = clients.pop()
+        self.capabilities = self.client.capabilities
+        has_host_arrays = any(home.is_host and hasattr(home.example, "dtype") for home in known)
+        if clients or (has_host_arrays and not self._home.is_host and not shares_host_memory(self.client)):
+            raise ruda.LaunchError(
+                f"the arrays of {name} are on different devices",
+                remedy="Move them to one device, as with ruda.ComputeClient(device).array(tensor).",
+            )
+        self._out_tensors = placed[len(arrays) :]
+        self.tensors: list[Any] = [
+            self.tensor(array) if tensor is None and array is not None else tensor
+            for array, tensor in zip(arrays, placed, strict=False)
+        ]
+
+    def tensor(self, host_array: Any) -> ruda.Tensor:
+        """On the call's device."""
+        return ruda.asarray(host_array) if self.client == ruda.ComputeClient() else self.client.array(host_array)
+
+    def empty(self, shape: Shape, dtype: Any) -> ruda.Tensor:
+        """Scratch memory, in row-major order."""
+        return ruda.asarray(self._home.allocate(self.client, shape, np.dtype(dtype)))
+
+    def zeros(self, shape: Shape, dtype: Any) -> ruda.Tensor:
+        (made := self.empty(shape, dtype))[...] = np.zeros((), dtype)
+        return made
+
+    def dense(self, tensor: ruda.Tensor, dtype: Any = None) -> ruda.Tensor:
+        """In row-major order and of this dtype, by a copy if need be."""
+        dtype = tensor.dtype if dtype is None else np.dtype(dtype)
+        if dtype == tensor.dtype and is_row_major(tensor):
+            return tensor
+        (made := self.empty(tensor.shape, dtype))[...] = tensor
+        return made
+
+    def reshape(self, tensor: ruda.Tensor, shape: Shape) -> ruda.Tensor:
+        """Like the tensor's own, but a copy is made in scratch memory."""
+        try:
+            return tensor.reshape(shape, copy=False)
+        except ValueError:
+            return self.dense(tensor).reshape(shape)
+
+    def around(self, tensor: ruda.Tensor, axis: int) -> ruda.Tensor:
+        """With three axes: all those before `axis`, itself, and all those after."""
+        shape = tensor.shape
+        return self.reshape(tensor, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])))
+
+    def output(
+        self, shape: Shape, dtype: Any, *, strided: bool = False, casts: bool = False, in_place: bool = False
+    ) -> ruda.Tensor:
+        """Where to write the next result: `out` itself if it suits, and otherwise a tensor that `result` copies there.
+
+        It is row-major unless the kernels take it `strided`, and has this dtype unless their store `casts`. It shares
+        no memory with the arguments, but if the kernels work `in_place` it may be the very same view as one.
+        """
+        place, dtype = len(self._outputs), np.dtype(dtype)
+        if place < len(self._outs) and self._outs[place] is not None:
+            given, its_dtype = self._checked_out(place, shape, dtype)
+            dtype = its_dtype if casts else dtype
+            if given is not None and given.dtype == dtype and (strided or is_row_major(given)):
+                others = [tensor for tensor in self.tensors if tensor is not None and _may_overlap(tensor, given)]
+                if not others or (in_place and all(_is_same(tensor, given) for tensor in others)):
+                    self._outputs.append((None, given))
+                    return given
+        made = self._home.allocate(self.client, shape, dtype)
+        self._outputs.append((made, tensor := ruda.asarray(made)))
+        return tensor
+
+    def _checked_out(self, place: int, shape: Shape, dtype: Any) -> tuple[ruda.Tensor | None, Any]:
+        """As a tensor, unless it is a host array that the device cannot write; and its dtype."""
+        out, tensor = self._outs[place], self._out_tensors[place]
+        if not hasattr(out, "dtype") or isinstance(out, np.generic):
+            raise TypeError(f"{self.name}: `out` must be an array, not a {type(out).__name__}")
+        if tuple(out.shape) != shape:
+            raise ValueError(f"{self.name}: `out` has shape {tuple(out.shape)}, but the result has {shape}")
+        if tensor is None and shares_host_memory(self.client) and self.client == ruda.ComputeClient():
+            is_plain = not isinstance(out, np.ndarray) or (out.flags.aligned and out.dtype.isnative)
+            tensor = self._out_tensors[place] = ruda.asarray(out) if is_plain else None
+        its_dtype = _dtype_of(out) if tensor is None else tensor.dtype
+        if category(its_dtype) < category(dtype):
+            raise TypeError(f"{self.name}: `out` has dtype {its_dtype}, which cannot hold a result of {dtype}")
+        return tensor, its_dtype
+
+    def result(self, backward: _gradients.Backward | None = None) -> Any:
+        """What the function returns: its outputs, as a tuple if there are several."""
+        if len(self._outs) not in (0, len(self._outputs)):
+            raise ValueError(f"{self.name}: `out` must have an entry for each of its {len(self._outputs)} results")
+        is_recorded = _gradients.are_wanted(self._arrays)
+        if is_recorded and any(out is not None for out in self._outs):
+            raise ValueError(f"{self.name}: `out` cannot record a gradient: leave it out, or use torch.no_grad()")
+        results = [self._deliver(place, *output) for place, output in enumerate(self._outputs)]
+        if is_recorded:
+            results = list(_gradients.recorded(self.name, backward, self._arrays, results))
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _deliver(self, place: int, made: Any, tensor: Any) -> Any:
+        if place >= len(self._outs) or (out := self._outs[place]) is None:
+            return self._home.give(made)
+        home, given = home_of(out), self._out_tensors[place]
+        if given is None:
+            assert isinstance(home, NumPy)
+            home.write(out, tensor)
+        elif made is not None:
+            given[...] = tensor
+        if home.is_host:
+            self.client.sync()
+        return out
+
+
+def is_row_major(tensor: ruda.Tensor) -> bool:
+    step = tensor.dtype.itemsize
+    for length, stride in zip(tensor.shape[::-1], tensor.strides[::-1], strict=True):
+        if length > 1 and stride != step:
+            return not tensor.size
+        step *= length
+    return True
+
+
+def _dtype_of(host_array: Any) -> Any:
+    name = str(host_array.dtype).removeprefix("torch.")
+    if name.startswith(("bfloat", "float8")):
+        # It teaches NumPy these names.
+        importlib.import_module("ml_dtypes")
+    return np.dtype(name).newbyteorder("=")
+
+
+def _is_same(a: ruda.Tensor, b: ruda.Tensor) -> bool:
+    return (a.address, a.shape, a.strides, a.dtype) == (b.address, b.shape, b.strides, b.dtype)
+
+
+def _may_overlap(a: ruda.Tensor, b: ruda.Tensor) -> bool:
+    (a_low, a_high), (b_low, b_high) = _span(a), _span(b)
+    return a_low < b_high and b_low < a_high and a.size > 0 and b.size > 0
+
+
+def _span(tensor: ruda.Tensor) -> tuple[int, int]:
+    low = high = tensor.address
+    for length, stride in zip(tensor.shape, tensor.strides, strict=True):
+        if stride < 0:
+            low += (length - 1) * stride
+        else:
+            high += (length - 1) * stride
+    return low, high + tensor.dtype.itemsize

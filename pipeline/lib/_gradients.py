@@ -1,0 +1,45 @@
+"""Joins a call to PyTorch's autograd. A result that only looked constant would train a model wrongly, in silence."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+Backward = Callable[..., Sequence[Any]]
+"""From the gradient of each result, that of each of the call's arrays, or None. It must not read the results."""
+
+
+def are_wanted(arrays: Sequence[Any]) -> bool:
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.is_grad_enabled():
+        return False
+    return any(isinstance(array, torch.Tensor) and array.requires_grad for array in arrays)
+
+
+def recorded(name: str, backward: Backward | None, arrays: Sequence[Any], results: Sequence[Any]) -> Sequence[Any]:
+    torch = sys.modules["torch"]
+    if not all(isinstance(result, torch.Tensor) for result in results):
+        return results
+    tensors = [array if isinstance(array, torch.Tensor) else None for array in arrays]
+    return _function().apply((name, backward, results), *tensors)  # type: ignore[no-any-return]
+
+
+@cache
+def _function() -> Any:
+    torch = sys.modules["torch"]
+
+    def forward(context: Any, call: Any, *tensors: Any) -> tuple[Any, ...]:
+        context.name, context.differentiate, results = call
+        context.save_for_backward(*tensors * (context.differentiate is not None))
+        return tuple(result.detach() for result in results)
+
+    def backward(context: Any, *gradients: Any) -> tuple[Any, ...]:
+        if context.differentiate is None:
+            raise NotImplementedError(f"ruda.lib's {context.name} has no gradient: detach its arguments")
+        # Reading them raises if one has been changed since.
+        _ = context.saved_tensors
+        found, wanted = context.differentiate(*gradients), context.needs_input_grad[1:]
+        return None, *(gradient if is_wanted else None for gradient, is_wanted in zip(found, wanted, strict=True))
+
+    methods = {"forward": forward, "backward": torch.autograd.function.once_differentiable(backward)}
+    return type("Ruda", (torch.autograd.Function,), {name: staticmethod(one) for name, one in methods.items()})

@@ -1,0 +1,24 @@
+"""What the libraries ask of dtypes. NumPy's own tests do not know ml_dtypes' floats."""
+
+from typing import Any
+
+import numpy as np
+
+DType = np.dtype[Any]
+
+BOOL, INTEGER, FLOAT, COMPLEX = range(4)
+
+
+def category(dtype: DType) -> int:
+    return {"b": BOOL, "i": INTEGER, "u": INTEGER, "c": COMPLEX}.get(dtype.kind, FLOAT)
+
+
+def working(dtype: DType) -> DType:
+    """The type that sums of these floats are kept in."""
+    return np.dtype(np.float32) if category(dtype) == FLOAT and dtype.itemsize < 4 else dtype
+
+
+def require_floats(function: str, **dtypes: DType) -> None:
+    for name, dtype in dtypes.items():
+        if category(dtype) != FLOAT:
+            raise TypeError(f"{function}: `{name}` must hold real floats, and has dtype {dtype}")
