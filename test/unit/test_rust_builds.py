@@ -220,6 +220,9 @@ def test_errors_come_as_rustc_wrote_them(write):
     ) as caught:
         ruda.load_rust(path)
     assert "warning" not in str(caught.value)
+    late = 'fn f<const N: u32>() -> u32 { const { assert!(N < 2, "too many") }; N }\n'
+    with pytest.raises(ruda.CompileError, match="too many"):
+        ruda.load_rust(write({"k.rs": HEAD + late + filling("f::<2>()")}))
     with pytest.raises(ruda.CompileError, match="nowhere"):
         ruda.load_rust(write({"Cargo.toml": package("app", 'lost = { path = "nowhere" }'), "src/lib.rs": ""}))
     with pytest.raises(ruda.CompileError, match="not valid TOML"):
@@ -245,7 +248,7 @@ def test_a_missing_cargo_gets_its_fix(tmp_path, monkeypatch):
         ("envs/beta/conda-meta", "-c conda-forge rust-std-wasm32-unknown-unknown=1.99.0"),
     ],
 )
-def test_a_missing_target_gets_its_fix(tmp_path, monkeypatch, sign, fix):
+def test_a_missing_target_gets_its_fix(tmp_path, monkeypatch, capsys, sign, fix):
     (tmp_path / sign).mkdir(parents=True)
     answer = f'[ "$1" = -vV ] && echo "release: 1.99.0" || echo "{(tmp_path / sign).parent}"'
     for tool, body in {"rustc": answer, "cargo": "exit 101"}.items():
@@ -255,6 +258,7 @@ def test_a_missing_target_gets_its_fix(tmp_path, monkeypatch, sign, fix):
     (path := tmp_path / "k.rs").touch()
     with pytest.raises(ruda.ConfigError, match=re.escape(fix)):
         ruda.load_rust(path)
+    assert commands.main(["check", str(path)]) == 1 and "are built. Run: " in capsys.readouterr().err
 
 
 def test_arguments_are_held_to_the_rust_signature(write):
@@ -291,7 +295,7 @@ def test_arguments_are_held_to_the_rust_signature(write):
 @pytest.mark.parametrize(
     ("body", "advice"),
     [
-        ("out.set(x[t] as usize, 1)", "If they never meet, store to atomics."),
+        ("out.set(x[t] as usize, 1)", "If they never meet, make it a slice of atomics"),
         ("out.set(0, t as u32)", "or use atomics, such as &[AtomicU32]."),
         ("out.set(t, 1); out.set(t, out.get(63 - t))", " barrier()"),
         ("if x[t] > 0 { out.set(t, warp::sum(1)) }", "warp::sum()"),
@@ -302,6 +306,37 @@ def test_advice_is_given_in_rust(write, body, advice):
     with pytest.raises(ruda.CompileError, match=re.escape(advice)) as caught:
         ruda.load_rust(write({"k.rs": source})).k[1, 64](np.zeros(64, np.uint32), np.zeros(64, np.uint32))
     assert "ruda." not in str(caught.value)
+
+
+def test_the_advice_for_a_scatter_works(write):
+    source = """use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+        #[ruda] fn scatter(to: &[u32], x: &[f32], out: &[AtomicU32]) {
+            let i = thread_index().get();
+            out[to[i] as usize].store(x[i].to_bits(), Relaxed)
+        }"""
+    crate, out = ruda.load_rust(write({"k.rs": HEAD + source})), np.zeros(3, np.float32)
+    crate.scatter[1, 3](np.uint32([2, 0, 1]), np.float32([0.5, 1.5, 2.5]), out.view(np.uint32))
+    assert list(out) == [1.5, 2.5, 0.5]
+
+
+def test_parameters_with_one_name_stay_apart(write):
+    source = """macro_rules! digits { ($($n:ident),*) => {
+        #[ruda] fn k(mut out: DisjointSlice<u32>, a: u32, $($n: u32),*) { out.set(0, a $(* 10 + $n)*) }
+        } }
+        digits!(a);
+        #[ruda] fn unnamed(mut out: DisjointSlice<u32>, _2: u32, _: u32) { out.set(0, _2) }"""
+    crate, out = ruda.load_rust(write({"k.rs": HEAD + source})), np.zeros(2, np.uint32)
+    crate.k[1, 1](out, a=4, a_=2)
+    crate.unnamed[1, 1](out[1:], 7, 8)
+    assert list(out) == [42, 7]
+
+
+def test_a_file_as_windows_saves_it(write):
+    text = "\ufeff" + (HEAD + filling("1 / thread_idx().x as u32 + 1", "größe")).replace("\n", "\r\n")
+    with pytest.raises(AssertionError, match=r"größe 2\.rs:4 +pub fn größe"):
+        ruda.load_rust(write({"größe 2.rs": text})).größe[1, 2](np.zeros(2, np.uint32))
+    with pytest.raises(ruda.ConfigError, match="only paths in UTF-8"):
+        ruda.load_rust(write({os.fsdecode(b"caf\xe9.rs"): text}))
 
 
 def test_a_tuned_function_may_launch_a_rust_kernel(write, cache):

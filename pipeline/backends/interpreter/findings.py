@@ -14,7 +14,7 @@ from .storage import Storage
 from .threads import Grid
 
 _TO_INITIALISE = {
-    "shared": "Write the element first: ruda.shared does not clear its memory.",
+    "shared": "Write the element first: a shared array starts with unspecified contents.",
     "global": "Write the element first, or make the tensor with client.zeros.",
 }
 

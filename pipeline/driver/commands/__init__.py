@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -31,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = COMMANDS[options.command].run(options)
         sys.stdout.flush()
     except Error as error:
-        print(f"ruda {options.command}: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        lines = re.sub(r"(?<=\w)(?=\n[A-Z])", ".", str(error)).splitlines()
+        print(f"ruda {options.command}: {' '.join(lines)}", file=sys.stderr)
         return 1
     except BrokenPipeError:
         # A reader such as `head` has left, and Python would complain again when it flushes at exit.

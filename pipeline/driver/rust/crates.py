@@ -141,10 +141,12 @@ def _linked(digest: str, texts: Sequence[bytes]) -> Linked:
 
 
 def _kernel(source: Path, linked: str, signature: rust.Signature) -> Kernel:
-    taken, parameters = {one.name for one in signature.parameters}, []
+    parameters: list[rust.Parameter] = []
+    taken = {one.name for one in signature.parameters}
     for one in signature.parameters:
-        name = one.name
-        while keyword.iskeyword(name) or name == "__debug__" or (name != one.name and name in taken):
+        # A macro can give two parameters one name, and a pattern's name may be another's.
+        name, barred = one.name, {"__debug__", *(earlier.name for earlier in parameters)}
+        while keyword.iskeyword(name) or name in barred or (name != one.name and name in taken):
             name += "_"
         parameters.append(dataclasses.replace(one, name=name))
     passed = {one.name: _annotation(one) for one in parameters if one.kind != "shared"}

@@ -32,6 +32,8 @@ def locate(path: Path) -> Path:
         raise ConfigError(problem, remedy=remedy)
     if found.suffix != ".rs" and found.name != MANIFEST:
         raise ConfigError(f"{path} is not Rust", remedy=remedy)
+    if re.search("[\udc80-\udcff]", str(found)):
+        raise ConfigError(f"cargo takes only paths in UTF-8, and {str(found)!a} is not", remedy="Rename it.")
     return found
 
 
