@@ -84,4 +84,5 @@ def _gathered(text: str, folder: Path, headers: dict[str, str]) -> str:
                 raise CompileError(f"cannot read {path}: {error.strerror}", remedy="Check the file.") from None
         return f'#include "{path}"'
 
-    return _INCLUDE.sub(resolved, text)
+    # NVRTC takes a byte order mark in a text for a token.
+    return _INCLUDE.sub(resolved, text.removeprefix("\ufeff"))

@@ -141,8 +141,8 @@ def test_a_kernel_with_no_calls_is_not_linked():
 
 def test_the_users_headers_are_read_once_and_for_all(tmp_path, links):
     (tmp_path / "inner.h").write_text("#pragma once\nconstexpr float K = 1.25f;")
-    (outer := tmp_path / "outer.h").write_text('#include "inner.h"\n#include "./inner.h"\n// #include NOTHING')
-    source = f'#include "{outer}"\n#include "cuda_fp16.h"\n__device__ float f(float x, int) {{ return K * x; }}'
+    (outer := tmp_path / "outer.h").write_text('\ufeff#include "inner.h"\r\n#include "./inner.h"\n// #include NOTHING')
+    source = f'\ufeff#include "{outer}"\n#include "cuda_fp16.h"\n__device__ float f(float x, int) {{ return K * x; }}'
     first, twin = (ruda.extern(source, "f", [F32, I32], F32) for _ in range(2))
     (tmp_path / "inner.h").write_text("#pragma once\nconstexpr float K = 1.75f;")
     second = ruda.extern(source, "f", [F32, I32], F32)
