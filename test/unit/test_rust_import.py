@@ -10,6 +10,7 @@ import pytest
 import ruda
 from ruda.driver.rust import cargo, crates
 from ruda.frontends import rust
+from ruda.frontends.rust import linking
 
 SAMPLE = Path(__file__).parents[1] / "rust" / "sample" / "kernels.rs"
 
@@ -181,6 +182,18 @@ def test_barriers_are_neither_copied_nor_merged():
     threaded += branch(1, *stores).replace("%c", "%p")
     assert rust.link([module(threaded)]).count("call void @ruda.barrier") == 1
     assert rust.link([module(test + branch(0, barrier, barrier))]).count("call void @ruda.barrier") == 2
+
+
+def test_linking_stops_once_only_names_change(monkeypatch):
+    rounds, run = [], linking._run
+    monkeypatch.setattr(linking, "_run", lambda *arguments: rounds.append(run(*arguments)))
+    body = """%a = alloca [2 x i64]
+        %at = getelementptr i8, ptr %a, i32 8
+        store volatile i64 1, ptr %at
+        %v = load volatile i64, ptr %at
+        store i64 %v, ptr %out"""
+    rust.link([module(body)])
+    assert len(rounds) < linking.ROUND_LIMIT
 
 
 _RECURSIVE = """define i32 @_ZN4made5again17h0123456789abcdefE(i32 %n) {

@@ -29,8 +29,6 @@ _FLAGS = (
     "-Copt-level=0",
     *("-Cpanic=abort", "-Ccodegen-units=1", "-Cdebuginfo=line-tables-only", "-Cstrip=none"),
     *("-Cdebug-assertions=off", "-Coverflow-checks=off"),
-    # A crate that is also a shared library is linked, and only the importer defines the primitives.
-    "-Clink-arg=--allow-undefined",
 )
 """They come after a profile's flags, and take the place of RUSTFLAGS and of any in a configuration file."""
 
@@ -54,8 +52,7 @@ def build(source: Path) -> tuple[bytes, ...]:
             if stale := [unit for unit in units if _is_stale(unit)]:
                 for unit in stale:
                     # Cargo builds again whatever lacks an output.
-                    for output in (_beside(unit, "").with_name(Path(file).name) for file in unit["filenames"]):
-                        output.unlink(missing_ok=True)
+                    Path(unit["filenames"][0]).unlink(missing_ok=True)
                 units = _run(root, name, source)
             return tuple(_beside(unit, ".ll").read_bytes() for unit in units)
     except OSError as error:
@@ -115,7 +112,8 @@ def _flags() -> list[str]:
 def _run(root: Path, name: str, source: Path) -> list[Message]:
     """What cargo says of each library that it has for the target."""
     target = str(root / "target")
-    command = [toolchain.cargo(), "build", "--lib", f"--target={toolchain.TARGET}", "--message-format=json"]
+    # With --emit, a check writes the same text as a build, and saves the time of object code and linking.
+    command = [toolchain.cargo(), "check", "--lib", f"--target={toolchain.TARGET}", "--message-format=json"]
     command += ["--color=never", "--quiet", f"--manifest-path={root / name / workspace.MANIFEST}"]
     environment = os.environ | _SETTINGS | {"CARGO_TARGET_DIR": target, "CARGO_BUILD_BUILD_DIR": target}
     environment["CARGO_ENCODED_RUSTFLAGS"] = "\x1f".join(_flags())
@@ -150,16 +148,13 @@ def _run(root: Path, name: str, source: Path) -> list[Message]:
 
 
 def _beside(unit: Message, suffix: str) -> Path:
-    """Cargo may list a copy of the library first, whose name lacks the unit's hash."""
-    last = Path(unit["filenames"][-1])
-    stem = last.stem if last.suffix == ".wasm" else last.stem.removeprefix("lib")
-    return last.parent / ("" if last.parent.name == "deps" else "deps") / (stem + suffix)
+    metadata = Path(unit["filenames"][0])
+    return metadata.with_name(metadata.stem.removeprefix("lib") + suffix)
 
 
 def _sources(unit: Message) -> bytes:
-    """A digest of the package, and of the files that rustc lists as rules with no prerequisites."""
-    # A shared library's files have no hash in their names, so another package's may have taken their place.
-    digest = hashlib.blake2b(repr((unit["package_id"], unit["features"])).encode())
+    """A digest of the files that rustc lists as rules with no prerequisites."""
+    digest = hashlib.blake2b()
     if "path+file:" in unit["package_id"]:
         for name in re.findall(rb"^([^#\n].*):$", _beside(unit, ".d").read_bytes(), re.MULTILINE):
             digest.update(

@@ -25,6 +25,7 @@ _PURE = re.compile(r"ruda\.(place|absolute|lane|warp_size|pointer|length|number|
 _STANDARD = re.compile(r"_ZN(?:4core|3std|5alloc)|_R[A-Za-z]*?C(?:s[0-9A-Za-z]*_)?(?:4core|3std|5alloc)")
 _CALL = re.compile(rf"^  (?:tail )?call [^@\n]*@({NAME})\(.*$", re.MULTILINE)
 _LOCAL_POINTER = re.compile(rf"ptr [^,%@]*%{NAME}")
+_LOCAL = re.compile(rf"%{NAME}")
 _NOTHING = "@ruda.nothing"
 _THREAD = ("sroa", "sccp", "jump_threading", "jump_threading")
 """These come first, since the others turn the branches in an iterator's `next` into selects that hide its count."""
@@ -118,9 +119,10 @@ def link(texts: Sequence[str]) -> str:
     before = ""
     for _ in range(ROUND_LIMIT):
         _run(module, machine, ("always_inliner", "global_dead_code_eliminate", *_THREAD, *_TIDY, *_FINISH))
-        if (text := str(module)) == before:
+        # SROA lengthens some names each time that it runs, though it changes nothing else.
+        if (shape := _LOCAL.sub("%", text := str(module))) == before:
             break
-        before = text
+        before = shape
         if (stripped := _without_payloads(text)).count(_NOTHING) > max(text.count(_NOTHING), 1):
             module = llvm.parse_assembly(stripped, context)
     return text
