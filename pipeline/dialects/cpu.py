@@ -3,17 +3,18 @@
 from typing import Self
 
 from xdsl.ir import Dialect
-from xdsl.irdl import IRDLOperation, irdl_op_definition, var_operand_def
+from xdsl.irdl import irdl_op_definition, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ..core.dtypes import I64
 from . import kir
+from .base import Op
 from .syntax import parse_operands, print_operands, require
 
 
 @irdl_op_definition
-class PrefetchOp(IRDLOperation):
+class PrefetchOp(Op):
     """`cpu.prefetch %x, %offset` asks for the cache line so many elements from an argument's first. Any will do."""
 
     name = "cpu.prefetch"

@@ -4,7 +4,6 @@ from typing import Self
 
 from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
-    IRDLOperation,
     irdl_attr_definition,
     irdl_op_definition,
     operand_def,
@@ -19,6 +18,7 @@ from xdsl.traits import IsTerminator
 
 from ..core.dtypes import BOOL
 from . import kir
+from .base import Op
 from .kir.types import describe_type
 from .ptr import PointerType
 from .syntax import parse_operands, parse_result_type, print_operands, print_result_type, require, types_of
@@ -49,7 +49,7 @@ def element_type(slot: SSAValue) -> Attribute:
 
 
 @irdl_op_definition
-class SlotOp(IRDLOperation):
+class SlotOp(Op):
     """A variable of one thread: `mir.slot : f32`. What it holds before it is first set is unspecified."""
 
     name = "mir.slot"
@@ -69,7 +69,7 @@ class SlotOp(IRDLOperation):
 
 
 @irdl_op_definition
-class GetOp(IRDLOperation):
+class GetOp(Op):
     name = "mir.get"
     slot = operand_def(SlotType)
     result = result_def()
@@ -87,7 +87,7 @@ class GetOp(IRDLOperation):
 
 
 @irdl_op_definition
-class SetOp(IRDLOperation):
+class SetOp(Op):
     name = "mir.set"
     slot = operand_def(SlotType)
     value = operand_def()
@@ -103,7 +103,7 @@ class SetOp(IRDLOperation):
         require(self.value.type == element_type(self.slot), "the slot holds another type")
 
 
-class BranchOp(IRDLOperation):
+class BranchOp(Op):
     """`mir.name (%operands) [^targets]`"""
 
     inputs = var_operand_def()

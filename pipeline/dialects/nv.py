@@ -8,12 +8,13 @@ the same threads, and in its order with all accesses to memory.
 from typing import Self
 
 from xdsl.ir import Attribute, Dialect, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, var_operand_def, var_result_def
+from xdsl.irdl import irdl_op_definition, prop_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ..core.dtypes import I32, U64
 from . import kir
+from .base import Op
 from .kir.attributes import parse_details, print_details
 from .syntax import parse_any_operands, print_operands, require
 
@@ -66,7 +67,7 @@ INSTRUCTIONS = {
 
 
 @irdl_op_definition
-class InstructionOp(IRDLOperation):
+class InstructionOp(Op):
     name = "nv.instruction"
     inputs = var_operand_def()
     outputs = var_result_def()

@@ -6,12 +6,13 @@ Offsets and addresses are i32 counts of bytes. An access may have any type, what
 from typing import ClassVar, Self
 
 from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
-from xdsl.irdl import IRDLOperation, irdl_attr_definition, irdl_op_definition, prop_def, var_operand_def, var_result_def
+from xdsl.irdl import irdl_attr_definition, irdl_op_definition, prop_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ..core.dtypes import BOOL, I8, I32
 from . import kir
+from .base import Op
 from .kir.attributes import parse_details, print_details
 from .syntax import parse_operands, print_operands, print_result_type, require
 
@@ -30,7 +31,7 @@ def is_pointer(value: SSAValue) -> bool:
     return isinstance(value.type, PointerType)
 
 
-class PointerOp(IRDLOperation):
+class PointerOp(Op):
     """`ptr.name %operands [details] : type`"""
 
     inputs = var_operand_def()

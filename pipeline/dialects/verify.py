@@ -1,5 +1,7 @@
 """Checks a module, and blames the line of the op that is wrong."""
 
+from operator import attrgetter
+
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
@@ -12,6 +14,7 @@ from .nv import InstructionOp
 
 _SELF_CONTAINED = (ScalarOp, ConstOp, HostOp, LanesOp, PackOp, PickOp, AccessOp, InstructionOp)
 """Their types and properties alone decide whether they are right, unless they end a block."""
+_TYPE = attrgetter("type")
 _REMEMBERED = 1 << 14
 _right: dict[tuple[int, ...], tuple[object, ...]] = {}
 """Those parts of ops that were right, by their ids. Holding them keeps the ids from being used again."""
@@ -21,8 +24,7 @@ def verify(module: ModuleOp) -> None:
     for kernel in module.ops:
         if not isinstance(kernel, EntryOp):
             raise _invalid(kernel, "a module holds only kernels")
-        for op in kernel.walk(region_first=True):
-            _verify_op(op)
+        _verify_nested(kernel)
         _verify_dominance(kernel.region, set())
 
 
@@ -30,13 +32,22 @@ def _invalid(op: Operation, problem: str) -> CompileError:
     return CompileError(f"invalid `{op.name}`: {problem}", frames_of(op))
 
 
+def _verify_nested(op: Operation) -> None:
+    for region in op.regions:
+        for block in region.blocks:
+            inner = block.first_op
+            while inner is not None:
+                _verify_nested(inner)
+                inner = inner.next_op
+    _verify_op(op)
+
+
 def _verify_op(op: Operation) -> None:
     """xDSL's checks take several times as long as a pass does, and most ops are like one that they have seen."""
     if not isinstance(op, _SELF_CONTAINED) or op.next_op is None or op.regions or op.successors:
         _verify_afresh(op)
         return
-    types = *(value.type for value in op.operands), None, *(value.type for value in op.results)
-    parts = type(op), *types, *op.properties, *op.properties.values()
+    parts = type(op), *map(_TYPE, op.operands), None, *map(_TYPE, op.results), *op.properties, *op.properties.values()
     if (key := tuple(map(id, parts))) not in _right:
         _verify_afresh(op)
         if len(_right) >= _REMEMBERED:

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from xdsl.ir import Data
-from xdsl.irdl import IRDLOperation, irdl_attr_definition, irdl_op_definition, prop_def, var_operand_def, var_result_def
+from xdsl.irdl import irdl_attr_definition, irdl_op_definition, prop_def, var_operand_def, var_result_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
 from ...core.dtypes import U64
 from ...core.externs import Extern, carrier
+from ..base import Op
 from ..syntax import parse_operands, print_operands, print_result_type, require
 from .memory import AccessOp, Mode
 from .types import describe_type
@@ -60,7 +61,7 @@ class CalleeAttr(Data[Callee]):
 
 
 @irdl_op_definition
-class CallOp(IRDLOperation):
+class CallOp(Op):
     """`kir.call f(%a, %b) : f32`. It may have effects, threads may meet in it, and each may get another result.
 
     So it is never moved, repeated, shared or removed. Of the kernel's memory it touches only what has been lent.

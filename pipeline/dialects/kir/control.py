@@ -6,7 +6,6 @@ from typing import Self
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.irdl import (
-    IRDLOperation,
     irdl_op_definition,
     opt_prop_def,
     region_def,
@@ -19,12 +18,13 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
 from ...core.dtypes import BOOL
+from ..base import Op
 from ..syntax import parse_optional_operands, print_operands, print_optional_operands, require, types_of
 from .types import describe_type, dtype_of
 
 
 @irdl_op_definition
-class YieldOp(IRDLOperation):
+class YieldOp(Op):
     """The results of a branch, or what a loop carries into its next round. A bare one is not printed."""
 
     name = "kir.yield"
@@ -69,7 +69,7 @@ def _verify_condition(value: SSAValue) -> None:
 
 
 @irdl_op_definition
-class IfOp(IRDLOperation):
+class IfOp(Op):
     """`%r = kir.if %c { kir.yield (%a) } else { kir.yield (%b) }`"""
 
     name = "kir.if"
@@ -113,7 +113,7 @@ class IfOp(IRDLOperation):
 
 
 @irdl_op_definition
-class ConditionOp(IRDLOperation):
+class ConditionOp(Op):
     """The one way out of a `kir.while`: `kir.condition %c (%results)` leaves with those results unless `%c` holds."""
 
     name = "kir.condition"
@@ -132,7 +132,7 @@ class ConditionOp(IRDLOperation):
         _verify_condition(self.operands[0])
 
 
-class LoopOp(IRDLOperation):
+class LoopOp(Op):
     inputs = var_operand_def()
     outputs = var_result_def()
     region = region_def("single_block")

@@ -6,11 +6,12 @@ from typing import Any, Self
 
 from xdsl.dialects.builtin import ArrayAttr, LocationAttr, ModuleOp, StringAttr
 from xdsl.ir import Block, BlockArgument, Region, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, region_def, traits_def
+from xdsl.irdl import irdl_op_definition, prop_def, region_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove
 
+from ..base import Op
 from ..syntax import require
 from .attributes import Launch, LaunchAttr, parse_launch, print_launch
 from .control import parse_body, print_body, verify_yield
@@ -18,7 +19,7 @@ from .memory import AllocOp, MemoryOp
 from .types import MemoryType, memory_of
 
 
-class EntryOp(IRDLOperation):
+class EntryOp(Op):
     """`@name(%x: type, %y "pair[0]": type) launch { body }`. The arguments are memory; numbers come from `kir.host`."""
 
     sym_name = prop_def(StringAttr)

@@ -7,7 +7,6 @@ from typing import Any, Self
 from xdsl.dialects.builtin import BytesAttr, IntAttr, StringAttr
 from xdsl.ir import Attribute, Data, SSAValue
 from xdsl.irdl import (
-    IRDLOperation,
     irdl_attr_definition,
     irdl_op_definition,
     opt_prop_def,
@@ -21,13 +20,14 @@ from xdsl.printer import Printer
 
 from ...core.atomics import ATOMICS, ORDERS
 from ...core.dtypes import BOOL, I32
+from ..base import Op
 from ..syntax import parse_operands, parse_result_type, print_operands, print_result_type, require
 from .types import Memory, Tiling, describe_type, dtype_of, lanes_of, memory_of
 from .values import OperandsOp
 
 
 @irdl_op_definition
-class AllocOp(IRDLOperation):
+class AllocOp(Op):
     """An array that lasts as long as the kernel: one for each block or thread, with unspecified contents, or a table.
 
     `kir.alloc as "s" : !kir.tensor<64xf32, shared>`, `kir.alloc "0102" : !kir.tensor<2xui8, constant>`
@@ -123,7 +123,7 @@ class ModeAttr(Data[Mode]):
         printer.print_string(f"<{(self.data.atomic + mode_text(self.data)).strip()}>")
 
 
-class MemoryOp(IRDLOperation):
+class MemoryOp(Op):
     """Whatever reads or writes its first operand. Its mask, if it has one, is its last."""
 
     inputs = var_operand_def()

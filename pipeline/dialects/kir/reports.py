@@ -5,13 +5,14 @@ from typing import Self
 
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, opt_prop_def, prop_def, var_operand_def
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ...core.artifact import Field
 from ...core.dtypes import BOOL, DType
 from ...core.host import Expr
+from ..base import Op
 from ..syntax import parse_optional_operands, print_operands, print_optional_operands, require
 from .attributes import ExprAttr, Message, MessageAttr, parse_expr, parse_message, print_expr, print_message
 from .types import describe_type, dtype_of
@@ -25,7 +26,7 @@ def _verify_fields(message: Message, given: Sequence[DType | None]) -> None:
     require(list(given) == expected, "the values do not match the message's fields")
 
 
-class ReportOp(IRDLOperation):
+class ReportOp(Op):
     """`kir.name kind %operands ["text", i64] (%values)`, with one value for each field, or two for a complex one."""
 
     inputs = var_operand_def()
@@ -94,7 +95,7 @@ class SiteOp(ReportOp):
 
 
 @irdl_op_definition
-class RemarkOp(IRDLOperation):
+class RemarkOp(Op):
     """Tells the user something about the speed of its line: `kir.remark "text"`. It is no code."""
 
     name = "kir.remark"
@@ -110,7 +111,7 @@ class RemarkOp(IRDLOperation):
 
 
 @irdl_op_definition
-class RequireOp(IRDLOperation):
+class RequireOp(Op):
     """Declares part of the launch contract, which the host checks. It is no code.
 
     `kir.require eq(.., ..) "text"`, or with a host expression for each field, `["text", i64] (shape(x, 0))`.

@@ -3,11 +3,12 @@
 from typing import Self
 
 from xdsl.dialects.builtin import StringAttr
-from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, result_def, var_operand_def
+from xdsl.irdl import irdl_op_definition, prop_def, result_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ...core.dtypes import BOOL, I32, U32, U64
+from ..base import Op
 from ..syntax import parse_operands, parse_result_type, print_operands, print_result_type, require
 from .types import dtype_of
 
@@ -20,7 +21,7 @@ WARP_KINDS = (*SHUFFLES, *VOTES, "match", "sum", "min", "max", "cumsum")
 
 
 @irdl_op_definition
-class BarrierOp(IRDLOperation):
+class BarrierOp(Op):
     """Orders the shared and global accesses of a block's threads."""
 
     name = "kir.barrier"
@@ -34,7 +35,7 @@ class BarrierOp(IRDLOperation):
 
 
 @irdl_op_definition
-class WarpOp(IRDLOperation):
+class WarpOp(Op):
     """`kir.warp shuffle %v, %lane : f32`. `ballot`, and `match`, which compares bits, give a ui64 of lanes.
 
     On a target with no ui64, a ballot gives a ui32.

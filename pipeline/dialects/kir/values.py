@@ -4,7 +4,7 @@ from typing import Literal, Self, cast, get_args
 
 from xdsl.dialects.builtin import IntAttr, StringAttr
 from xdsl.ir import SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import irdl_op_definition, prop_def, result_def, traits_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
@@ -12,6 +12,7 @@ from xdsl.traits import Pure
 from ...core.dtypes import BOOL, I32, I64, Number
 from ...core.host import Expr
 from ...core.scalars import ROWS, Row
+from ..base import Op
 from ..syntax import parse_any_operands, parse_operands, parse_result_type, print_operands, print_result_type, require
 from .attributes import (
     Details,
@@ -29,7 +30,7 @@ from .attributes import (
 from .types import describe_type, dtype_of, lanes_of
 
 
-class ValueOp(IRDLOperation):
+class ValueOp(Op):
     """Two of these with the same operands and properties are the same value, and an unused one can go."""
 
     result = result_def()

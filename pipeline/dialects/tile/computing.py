@@ -3,12 +3,13 @@
 from typing import Self
 
 from xdsl.ir import Block, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, region_def, var_operand_def, var_result_def
+from xdsl.irdl import irdl_op_definition, region_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ...core.dtypes import BOOL, F32, I32, DType
 from ...core.scalars import ROWS
+from ..base import Op
 from ..kir import DetailedOp, LoopOp, YieldOp, dtype_of, lanes_of, shape_of, tiling_of, value_type
 from ..kir.control import verify_yield
 from ..syntax import require, types_of
@@ -108,7 +109,7 @@ class MmaOp(DetailedOp):
 
 
 @irdl_op_definition
-class MapOp(IRDLOperation):
+class MapOp(Op):
     """`%r = tile.map (%x = %tile) { ...; kir.yield (%y) }` runs scalar code once for each element, in any order.
 
     The code may load, check and print, and use local arrays that it makes. It has no tiles, and writes nothing else.

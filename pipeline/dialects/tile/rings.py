@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from xdsl.ir import SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, var_operand_def, var_result_def
+from xdsl.irdl import irdl_op_definition, prop_def, var_operand_def, var_result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from ...core import dtypes
 from ...core.dtypes import DType
 from ...core.specialization import ALIGNMENT
+from ..base import Op
 from ..kir import Details, DetailsAttr, dtype_of, is_tile, shape_of
 from ..kir.attributes import parse_details, print_details
 from ..syntax import parse_any_operands, print_operands, require
@@ -94,7 +95,7 @@ class Ring:
         return self.engine, home.dtype.name, *home.shape, home.inner, home.width, *place
 
 
-class StepOp(IRDLOperation):
+class StepOp(Op):
     """`tile.name %operands [details] : types`. It keeps its place among the other ops that have effects."""
 
     inputs = var_operand_def()
