@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Verify the IR after every pass, and keep the compiler's own tracebacks.
@@ -10,7 +11,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--assemble",
         action="store_true",
-        help="also compile each kernel that runs on cpu to PTX and CUDA C++, and assemble those with ptxas and NVRTC;"
+        help="also compile the kernels that run on cpu to PTX or CUDA C++, and assemble those with ptxas or NVRTC;"
         " have mlir-opt verify a sample; and put the shim's HIP through hiprtc",
     )
     parser.addoption(
@@ -23,3 +24,10 @@ def pytest_configure(config):
         del os.environ["RUDA_VERIFY"]
     # Tests launch one kernel with many types and functions on purpose.
     config.addinivalue_line("filterwarnings", "ignore:.*has been recompiled:UserWarning")
+
+
+def pytest_collection_finish():
+    # The modules and the tests live until the end, and are most of what a full collection would walk.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)

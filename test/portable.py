@@ -1,9 +1,7 @@
 """What a test may ask of the default device. WebGPU and Vulkan adapters have less than the others."""
 
 import copy
-import os
 import re
-import zlib
 from functools import partial
 
 import pytest
@@ -53,17 +51,6 @@ def can():
 
 def is_portable():
     return can().device.startswith(KINDS)
-
-
-_ONE_IN = {"test_tile_products": 6, "test_tile_attention": 9, "test_tile_programs": 3, "test_rust": 3}
-
-
-def is_left_out(test):
-    """lavapipe makes a branch for each lane of each access, so a large tile program takes it seconds to compile."""
-    if os.environ.get("RUDA_EVERY_TEST") or not can().model.startswith("llvmpipe"):
-        return False
-    name = test.name.replace(test.callspec.params["device"], "")
-    return name.startswith("test_hints[") or zlib.crc32(name.encode()) % _ONE_IN.get(test.path.stem, 1) > 0
 
 
 def need(holds, what):

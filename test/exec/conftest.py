@@ -1,22 +1,23 @@
 """Runs every test here on each device, by making it the default one. `-k cpu` or `-k cuda-ptx` picks one.
 
 The tests in `test_tile*.py` also run on emulated GPUs, and a sample of them all through upstream MLIR's tools.
-Other samples run as HIP and as CUDA C++ on the shim.
+Other samples run as HIP and as CUDA C++ on the shim. `cpu`, `sim` and real GPUs run everything.
 """
 
 import functools
 import os
 import shutil
-import zlib
 
 import emulator
 import khronos
 import portable
 import pytest
 import rocm_tools
+import sampling
 import shim
 import toolkit
 import upstream
+from sampling import Share, is_of_tiles
 
 import ruda
 from ruda.backends.nvidia.architectures import ARCHITECTURES
@@ -42,11 +43,33 @@ PLAIN = {f"emulated-plain{lanes}": {"RUDA_DEVICE": f"emulator:{lanes}"} for lane
 EMULATED |= PLAIN
 SHIMS = {f"shim-{arch}": {"RUDA_DEVICE": f"shim:{number}"} for number, (_, arch, _) in shim.TARGETS.items()}
 DEVICES |= LESSER | EMULATED | SHIMS
-COMPILERS = ("ptx", "cuda")
-OTHER_ARCHS = ("sm_75", "sm_80", "sm_100a", "sm_120")
 
-MLIR_RUNS_ONE_IN, MLIR_VERIFIES_ONE_IN = 1 if os.environ.get("RUDA_EVERY_TEST") else 10, 4
-"""Each launch there starts a process."""
+SHARES = {
+    "mlir": Share(0, 20, 10, 40),
+    "emulated-sm_90a": Share(0, tiles=2, each_function=("tiles",), types_by_file=True),
+    "emulated-sm_80": Share(1, tiles=4, types_by_file=True),
+    "emulated-sm_75": Share(3, tiles=8),
+    # Real devices run these schedules too, but only the emulator finds their races.
+    **{name: Share(turn, tiles=10) for turn, name in enumerate(PLAIN)},
+    **{name: Share(turn, 24, 8, 48) for turn, name in enumerate(LESSER)},
+    **{name: Share(turn, 8, 3, 24) for turn, name in enumerate(SHIMS)},
+}
+SOFTWARE_SHARES = {name: Share(turn, 4, 1, 8, ("threads",)) for turn, name in enumerate(portable.KINDS)}
+"""For lavapipe, which makes a branch for each lane of each access, so that a tile program takes seconds to compile."""
+ASSEMBLED_SHARES = {
+    ("ptx", "sm_90"): Share(0, 2, 1, 2),
+    ("cuda", "sm_90"): Share(1, 2, 1, 2),
+    ("ptx", "sm_90a"): Share(0, 4, 4, 4),
+    ("cuda", "sm_90a"): Share(1, 4, 4, 4, types_by_file=True),
+    ("ptx", "sm_75"): Share(2, 16, 16, 16),
+    ("cuda", "sm_80"): Share(3, 16, 16, 16),
+    ("cuda", "sm_100a"): Share(6, 16, 16, 16),
+    ("ptx", "sm_120"): Share(7, 16, 16, 16, types_by_file=True),
+    ("mlir", None): Share(1, 10, 4, 20),
+}
+"""The compilers and architectures for which `--assemble` repeats what `cpu` compiles. Only sm_90 is for threads."""
+VERIFIES_EACH_PASS_ONE_IN = 4
+
 NOT_THROUGH_MLIR = (
     *("48_kib", "printed_at_exit", "notebook", "jax", "test_sim_"),
     *("test_autotune", "test_ordering", "test_assignment", "repeated_launch", "several_threads"),
@@ -56,45 +79,51 @@ NOT_ON_THE_SHIM = ("printed_at_exit", "notebook", "jax", "test_sim_")
 
 SOURCES = {}
 """What each `Proved` came from, by its id. A later test may lower another variant of it."""
+SAMPLES = {}
+"""The ids of the tests in each share."""
 
 
-def is_emulated(test):
-    return test.path.name.startswith("test_tile")
+def device_of(test):
+    """The hook below is also given the tests of other folders, whose devices are their own affair."""
+    return test.callspec.params["device"] if test.path.parent.name == "exec" else None
 
 
-def is_shimmed(test, name):
-    """The devices take turns. NVIDIA's tiles are left to the emulator."""
-    if any(word in test.nodeid for word in NOT_ON_THE_SHIM) or (is_emulated(test) and name == "shim-sm_90"):
-        return False
-    if test.path.stem == "test_extern":
-        return name == "shim-sm_90" or "other_devices" in test.name
-    turn = zlib.crc32(test.nodeid.replace(name, "").encode()) % (16 if is_emulated(test) else 4)
-    return turn == list(SHIMS).index(name) or bool(os.environ.get("RUDA_EVERY_TEST"))
+def suits(test, name):
+    if name in SHIMS:
+        # NVIDIA's tiles are left to the emulator.
+        if any(word in test.nodeid for word in NOT_ON_THE_SHIM) or (is_of_tiles(test) and name == "shim-sm_90"):
+            return False
+        return test.path.stem != "test_extern" or name == "shim-sm_90" or "other_devices" in test.name
+    if name in PLAIN and is_of_tiles(test) and not sampling.TAKES_ALL:
+        is_long = "attention" in test.path.stem or "numbers_of_rows" in test.name
+        return not (is_long or (name == "emulated-plain0" and "product_share_memory" in test.name))
+    if name == "mlir":
+        return not any(word in test.nodeid for word in NOT_THROUGH_MLIR)
+    if name in LESSER:
+        return "subprocess" not in test.function.__code__.co_names
+    return name not in EMULATED or is_of_tiles(test)
 
 
 def pytest_collection_modifyitems(items):
-    def is_wanted(item):
-        chosen = item.callspec.params.get("device") if hasattr(item, "callspec") else None
-        if chosen in SHIMS:
-            return is_shimmed(item, chosen)
-        if chosen == "emulated-sm_75" and item.path.stem in ("test_tile_products", "test_tile_attention"):
-            # With no tensor cores every product is the same long loop, which the f32 products of the others are too.
-            return zlib.crc32(item.name.encode()) % 4 == 0
-        if chosen in PLAIN and is_emulated(item) and not os.environ.get("RUDA_EVERY_TEST"):
-            # Real devices run these schedules too, but only the emulator finds their races.
-            is_long = "attention" in item.path.stem or "numbers_of_rows" in item.name
-            is_crowded = chosen == "emulated-plain0" and "product_share_memory" in item.name
-            return not (is_long or is_crowded) and zlib.crc32(item.name.encode()) % 6 == 0
-        if chosen == "mlir":
-            is_barred = any(word in item.nodeid for word in NOT_THROUGH_MLIR)
-            return not is_barred and zlib.crc32(item.name.encode()) % MLIR_RUNS_ONE_IN == 0
-        if chosen in LESSER and "subprocess" in item.function.__code__.co_names:
-            return False
-        if chosen in LESSER and not os.environ.get("RUDA_EVERY_TEST"):
-            return zlib.crc32(item.name.encode()) % 16 == 0
-        return chosen not in EMULATED or is_emulated(item)
+    def on(name):
+        return [item for item in items if device_of(item) == name]
 
+    def is_wanted(item):
+        # Nothing else without a GPU runs the calls to C++.
+        is_extern = device_of(item) in SHIMS and item.path.stem == "test_extern"
+        return device_of(item) not in SHARES or is_extern or item.nodeid in SAMPLES[device_of(item)]
+
+    items[:] = [item for item in items if suits(item, device_of(item))]
+    SAMPLES.update({name: share.sample(on(name)) for name, share in (SHARES | SOFTWARE_SHARES).items()})
+    SAMPLES.update({pair: share.sample(on("cpu")) for pair, share in ASSEMBLED_SHARES.items()})
     items[:] = filter(is_wanted, items)
+
+
+def is_left_out(test, name):
+    """Only the open device can say whether it is a software one."""
+    if sampling.TAKES_ALL or not name.startswith(portable.KINDS) or not portable.can().model.startswith("llvmpipe"):
+        return False
+    return test.name.startswith("test_hints[") or test.nodeid not in SAMPLES[name]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -124,10 +153,12 @@ def device(request, monkeypatch):
     if reason := why_absent(os.environ["RUDA_DEVICE"]):
         is_needed = os.environ.get("CI") and request.param.startswith((*portable.KINDS, "shim"))
         (pytest.fail if is_needed else pytest.skip)(reason)
-    if request.param.startswith(portable.KINDS) and portable.is_left_out(request.node):
+    if is_left_out(request.node, request.param):
         pytest.skip("a software adapter runs a sample of these, unless RUDA_EVERY_TEST is set")
-    if is_emulated(request.node):
+    if is_of_tiles(request.node):
         monkeypatch.setattr(placement, "choose_device", choose_device_as_a_gpu_does)
+    if "RUDA_VERIFY" in os.environ and not sampling.is_turn(request.node.name, VERIFIES_EACH_PASS_ONE_IN):
+        verify_between_levels(monkeypatch)
     assembling = request.param == "cpu" and request.config.getoption("--assemble")
     faults = assemble_alongside(monkeypatch, request) if assembling else []
     if request.param.startswith("vulkan"):
@@ -139,6 +170,18 @@ def device(request, monkeypatch):
     ruda.sync()
     if faults:
         raise faults[0]
+
+
+def verify_between_levels(monkeypatch):
+    """After each pass, verifying costs as much again as compiling. Invalid IR seldom mends itself."""
+    run_pass, run_passes = compiler.run_pass, compiler.run_passes
+
+    def run_and_verify(module, *arguments, **options):
+        run_passes(module, *arguments, **options)
+        compiler.verify(module)
+
+    monkeypatch.setattr(compiler, "run_pass", lambda module, step, checked: run_pass(module, step, False))
+    monkeypatch.setattr(compiler, "run_passes", run_and_verify)
 
 
 def validate_spirv(monkeypatch, faults):
@@ -164,16 +207,10 @@ def choose_device_as_a_gpu_does(call, names, choose=placement.choose_device):
 
 
 def assembled_for(proved, test):
-    """Pairs of a compiler and an architecture. Tiles are lowered differently on each, and products most of all."""
-    ops = list(proved.module.walk())
-    if not any(map(tile.touches_tiles, ops)):
-        return [(name, "sm_90") for name in COMPILERS]
-    # All pairs would take too long, so the tests take turns.
-    turn, which = divmod(zlib.crc32(test.encode()), len(OTHER_ARCHS))
-    others = [(COMPILERS[(turn + place) % 2], arch) for place, arch in enumerate(OTHER_ARCHS)]
-    if not any(isinstance(op, tile.MmaOp) for op in ops):
-        others = [others[which]]
-    return [(name, "sm_90a") for name in COMPILERS] + others
+    """Pairs of a compiler and an architecture. Tiles are lowered differently on each."""
+    pairs = [pair for pair in ASSEMBLED_SHARES if pair[1] and test.nodeid in SAMPLES[pair]]
+    has_tiles = any(map(tile.touches_tiles, proved.module.walk()))
+    return [(name, arch) for name, arch in pairs if has_tiles != (arch == "sm_90")]
 
 
 def assemble_alongside(monkeypatch, request):
@@ -191,22 +228,18 @@ def assemble_alongside(monkeypatch, request):
         artifact = lower(proved, target, broken, stages)
         if target.name == "cpu" and id(proved) in SOURCES:
             _, function, specialization = SOURCES[id(proved)]
-            for name, arch in assembled_for(proved, request.node.nodeid):
+            for name, arch in assembled_for(proved, request.node):
                 version = max("8.0", ARCHITECTURES[arch].first_version) if name == "ptx" else None
                 try:
                     gpu = compiler.make_target(name, arch, version)
-                    with monkeypatch.context() as patch:
-                        if is_emulated(request.node):
-                            # The emulated devices verify these passes, at as much again as they cost.
-                            patch.delenv("RUDA_VERIFY", raising=False)
-                        twin = lower(prove(function, specialization, gpu), gpu, broken)
+                    twin = lower(prove(function, specialization, gpu), gpu, broken)
                     warnings = toolkit.assemble(twin.code.text, gpu, folder, twin.fast_math).warnings
                     assert not [line for line in warnings if "wgmma" in line or "setmaxnreg" in line]
                 except Exception as error:
                     error.add_note(f"When compiling it for {arch} through the {name} target.")
                     # Raised later, so that a test which expects an error cannot take this one for it.
                     faults.append(error)
-            if zlib.crc32(request.node.name.encode()) % MLIR_VERIFIES_ONE_IN == 0:
+            if request.node.nodeid in SAMPLES["mlir", None]:
                 export(function, specialization, broken)
         return artifact
 

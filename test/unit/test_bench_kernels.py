@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import sampling
 import toolkit
 
 import ruda
@@ -80,9 +81,17 @@ SPILLS = {("gelu", "sm_80"): 32}
 """The bytes allowed. Beside Ampere's fragments, ptxas overlaps so many lanes of `erf` that it spills a few."""
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
-@pytest.mark.parametrize("arch", ["sm_90a", "sm_80"])
-@pytest.mark.parametrize("name", [*PRODUCTS, *STREAMS])
+@pytest.mark.parametrize(
+    ("name", "arch", "compiler"),
+    [
+        (name, arch, compiler)
+        for name in PRODUCTS | STREAMS
+        for arch in ("sm_90a", "sm_80")
+        for turn, compiler in enumerate(COMPILERS)
+        # The benchmarks run on sm_90a. Elsewhere the compilers take turns.
+        if arch == "sm_90a" or sampling.is_turn(name, len(COMPILERS), turn)
+    ],
+)
 def test_no_spills_and_no_waiting_products(name, arch, compiler, monkeypatch):
     toolkit.require()
     monkeypatch.delenv("RUDA_VERIFY", raising=False)

@@ -1,0 +1,83 @@
+"""Which tests a slow device runs. The sample is the same on every run, and RUDA_EVERY_TEST=1 lifts it."""
+
+import os
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from ruda.core.dtypes import DType
+
+TAKES_ALL = bool(os.environ.get("RUDA_EVERY_TEST"))
+
+TABLES = ("test_scalars", "test_atomics", "test_warps")
+"""Each case is another operation or type, which each target spells in its own way."""
+ALIKE = (
+    *("test_idioms", "test_programs", "test_random_blocks", "test_random_indexes", "test_rust"),
+    *("test_tile_programs", "test_tile_attention"),
+)
+"""Many cases of one kind, of which a device takes half its usual share."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """A device takes one test in so many. Devices with different turns take different tests."""
+
+    turn: int
+    one_in: int = 1
+    tables: int = 1
+    tiles: int = 1
+    each_function: tuple[str, ...] = ()
+    """The kinds, of "threads" and "tiles", in which it also takes a case of every test function."""
+    types_by_file: bool = False
+    """It sees every dtype in each file that has it, and not just once in each kind."""
+
+    def takes(self, test):
+        file = test.path.stem
+        one_in = self.tiles if is_of_tiles(test) else self.tables if file in TABLES else self.one_in
+        return is_turn(case_of(test), one_in * (2 if file in ALIKE else 1), self.turn)
+
+    def musts(self, test):
+        """What the sample must hold an example of, of which this test is one."""
+        file, kind, found = test.path.stem, "tiles" if is_of_tiles(test) else "threads", set()
+        if kind in self.each_function:
+            found.add((file, test.originalname))
+        if file not in ALIKE:
+            types = filter(None, map(_dtype_name, test.callspec.params.values()))
+            found |= {(file if self.types_by_file else kind, name) for name in types}
+        return found
+
+    def sample(self, tests):
+        """The ids of those that it takes. One that it takes from the whole suite it also takes from any part."""
+        taken = {test.nodeid for test in tests if self.takes(test)}
+        seen = {must for test in tests if test.nodeid in taken for must in self.musts(test)}
+        for test in sorted(tests, key=lambda test: _number(f"{self.turn}{case_of(test)}")):
+            if not (musts := self.musts(test)) <= seen:
+                taken.add(test.nodeid)
+                seen |= musts
+        return taken
+
+
+def is_of_tiles(test):
+    return test.path.name.startswith("test_tile")
+
+
+def case_of(test):
+    """Its name, which is the same on every device."""
+    name, _, parameters = test.name.partition("[")
+    return name + parameters.replace(test.callspec.params["device"], "", 1)
+
+
+def is_turn(name, one_in, turn=0):
+    return TAKES_ALL or (_number(name) - turn) % one_in == 0
+
+
+def _number(name):
+    # The low bits of a CRC follow those of the last characters.
+    return zlib.crc32(name.encode()) % 65521
+
+
+def _dtype_name(value):
+    if isinstance(value, DType):
+        value = value.scalar_type
+    return value.__name__ if isinstance(value, type) and issubclass(value, np.generic) else None
