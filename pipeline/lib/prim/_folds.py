@@ -1,0 +1,131 @@
+"""The kernels of reductions. A program folds one chunk of some lines, and the chunks' results are folded in turn.
+
+Nothing is atomic, and the chunks depend only on the layout and the device, so a float sum is the same in every run.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+import ruda
+from ruda import tile
+
+from .._calls import Call
+from .._types import BOOL, INTEGER, DType, category, working
+from ._lines import Walk, partials, walk_for
+from ._orders import Order, order_of
+
+TILE = 4096
+MOST_ROUNDS = 64
+"""The most elements that are added one after another. Above that a sum is a tree, whose error grows slowly."""
+LEAST_ROUNDS = 8
+"""Fewer are not worth another launch."""
+PROGRAMS = 16
+"""For each processor, so that the last few leave little of the device idle."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    combine: np.ufunc
+    fill: Any
+    """An element that changes no result."""
+    work: Any
+    """The type of the results."""
+    through: Any = None
+    """What is applied to each element first."""
+
+    def load(self, x: Any, origin: Any, shape: Any) -> Any:
+        found = tile.load(x, origin, shape, fill=self.fill)
+        return self.work(found if self.through is None else self.through(found))
+
+
+@cache
+def adding(source: DType, dtype: DType) -> Fold:
+    """As NumPy adds in `dtype`, but that narrow floats are rounded only at the end."""
+    if category(dtype) == BOOL:
+        return Fold(np.maximum, 0, ruda.u8, ruda.bool_)
+    return Fold(np.add, 0, working(dtype).type, None if source == dtype else dtype.type)
+
+
+@cache
+def extreme(dtype: DType, greatest: bool) -> Fold:
+    ends = (np.iinfo(dtype).max, np.iinfo(dtype).min) if category(dtype) == INTEGER else (np.inf, -np.inf)
+    return Fold(np.maximum if greatest else np.minimum, ends[greatest], working(dtype).type)
+
+
+@ruda.kernel
+def _fold(x: Any, out: Any, rounds: int, walk: ruda.Const, fold: ruda.Const) -> None:
+    a, chunk, b = out.origin
+    first = chunk * rounds * walk.step
+    total = tile.full(walk.shape, fold.work(fold.fill if fold.through is None else fold.through(fold.fill)))
+    for place in range(first, min(first + rounds * walk.step, x.shape[walk.axis]), walk.step):
+        total = fold.combine(total, fold.load(x, walk.at(a, place, b), walk.shape))
+    out.store(fold.combine.reduce(total, walk.axis).reshape(out.shape))
+
+
+@ruda.kernel
+def _find(x: Any, places: Any, keys: Any, out: Any, rounds: int, walk: ruda.Const, order: ruda.Const) -> None:
+    """The first place of a chunk's least key, and that key. If `x` holds keys of chunks, `places` has their places."""
+    a, chunk, b = out.origin
+    first = chunk * rounds * walk.step
+    best, offset = tile.full(walk.shape, order.word(order.last_key)), tile.zeros(walk.shape, ruda.i32)
+    for place in range(first, min(first + rounds * walk.step, x.shape[walk.axis]), walk.step):
+        key = order.key(tile.load(x, walk.at(a, place, b), walk.shape, fill=order.last))
+        best, offset = np.minimum(key, best), np.where(key < best, ruda.i32(place - first), offset)
+    least = best.min(walk.axis, keepdims=True)
+    offset += tile.arange(walk.step).reshape(walk.at(1, walk.step, 1))
+    found = first + ruda.i64(np.where(best == least, offset, 2**31 - 1).min(walk.axis).reshape(out.shape))
+    if places is not None:
+        rows, _, columns = out.shape
+        found = tile.gather(places, (a + tile.arange(rows)[:, None, None], found, b + tile.arange(columns)))
+    out.store(found)
+    if keys is not None:
+        keys.store(least.reshape(out.shape))
+
+
+def tile_size(dtype: Any) -> int:
+    return TILE // max(np.dtype(dtype).itemsize // 4, 1)
+
+
+def _chunks(call: Call, x: ruda.Tensor, walk: Walk) -> tuple[int, int]:
+    """The steps in a chunk, and the chunks in a line."""
+    a, steps, b = (ruda.cdiv(*pair) for pair in zip(walk.sizes(x), walk.sizes(walk), strict=True))
+    rounds = min(max(a * steps * b // (PROGRAMS * call.capabilities.processors), LEAST_ROUNDS), MOST_ROUNDS)
+    return ruda.cdiv(steps, chunks := ruda.cdiv(steps, rounds)), chunks
+
+
+def _by_line(out: ruda.Tensor, axis: int) -> ruda.Tensor:
+    return out if axis == 1 else out.transpose(0, 2, 1)
+
+
+def fold_chunks(x: ruda.Tensor, out: ruda.Tensor, rounds: int, walk: Walk, fold: Fold) -> None:
+    _fold(x, ruda.partition(out, walk.lines), rounds, walk, fold)
+
+
+def fold_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, fold: Fold) -> None:
+    """Of tensors from `lined`, which are not empty."""
+    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(fold.work))
+    rounds, chunks = _chunks(call, x, walk)
+    if chunks == 1:
+        return fold_chunks(x, out, rounds, walk, fold)
+    fold_chunks(x, parts := partials(call, (len(out), chunks, out.shape[2]), fold.work), rounds, walk, fold)
+    return fold_lines(call, 1, parts, out, of_results(fold))
+
+
+@cache
+def of_results(fold: Fold) -> Fold:
+    return Fold(fold.combine, fold.fill if fold.through is None else fold.through(fold.fill).item(), fold.work)
+
+
+def find_in_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, order: Order, places: Any = None) -> None:
+    """Where each line's least key first stands."""
+    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(order.word))
+    rounds, chunks = _chunks(call, x, walk)
+    if chunks == 1:
+        _find(x, places, None, ruda.partition(out, walk.lines), rounds, walk, order)
+        return
+    keys, found = (partials(call, (len(out), chunks, out.shape[2]), dtype) for dtype in (order.word, ruda.i64))
+    _find(x, places, ruda.partition(keys, walk.lines), ruda.partition(found, walk.lines), rounds, walk, order)
+    find_in_lines(call, 1, keys, out, order_of(keys.dtype), found)

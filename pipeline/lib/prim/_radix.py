@@ -1,0 +1,201 @@
+"""Sorts long rows by one digit of their keys at a time, from the lowest. A block moves one *part* of a row.
+
+It must know how many keys of each digit the parts before it have. Where blocks may wait, it learns that from them as it
+goes, in one sweep. Elsewhere a first kernel counts them.
+"""
+
+from typing import Any
+
+import numpy as np
+
+import ruda
+from ruda import tile
+
+from .._calls import Call
+from ._orders import Order
+from ._scans import running_totals
+
+ITEMS = 16
+THREADS = 256
+REACH = 4
+"""The earlier parts that a thread asks at once."""
+SWEEP = True
+COUNTED = 8
+SERIAL_PART = 1 << 16
+
+
+def _digit(bits: Any, shift: Any, order: Order, radix: int) -> Any:
+    return ruda.i32(order.key(bits) >> (ruda.u32(shift) & order.width - 1)) & radix - 1
+
+
+def _keys(x: Any, row: Any, first: Any, step: int, items: int, order: Order) -> Any:
+    return [x[row, first + i * step] if first + i * step < x.shape[1] else order.bits(order.last) for i in range(items)]
+
+
+@ruda.kernel
+def _count_parts(x: Any, counts: Any, shift: int, order: ruda.Const, radix: ruda.Const, items: ruda.Const) -> None:
+    """`counts` is (row, digit, part)."""
+    t, threads = ruda.thread_idx.x, ruda.block_dim.x
+    part, row = ruda.block_idx.x, ruda.block_idx.y
+    own = ruda.shared(radix, ruda.i32)
+    if t < radix:
+        own[t] = 0
+    ruda.barrier()
+    first = part * threads * items + t
+    for i, bits in enumerate(_keys(x, row, first, threads, items, order)):
+        ruda.atomic.add(own, _digit(bits, shift, order, radix), 1, mask=first + i * threads < x.shape[1])
+    ruda.barrier()
+    if t < radix:
+        counts[row, t, part] = own[t]
+
+
+@ruda.kernel
+def _count_rows(x: Any, counts: Any, order: ruda.Const, digit_bits: ruda.Const) -> None:
+    """`counts` is (row, pass, digit), and starts as zeros."""
+    t, threads, row = ruda.thread_idx.x, ruda.block_dim.x, ruda.block_idx.y
+    radix, passes = 1 << digit_bits, ruda.cdiv(order.width, digit_bits)
+    own = ruda.shared((passes, radix), ruda.i32)
+    for turn in ruda.unroll(range(passes)):
+        own[turn, t] = 0
+    ruda.barrier()
+    for first in range(ruda.block_idx.x * threads * COUNTED + t, x.shape[1], ruda.grid_dim.x * threads * COUNTED):
+        for i, bits in enumerate(_keys(x, row, first, threads, COUNTED, order)):
+            if first + i * threads < x.shape[1]:
+                for turn in ruda.unroll(range(passes)):
+                    ruda.atomic.add(own, (turn, _digit(bits, turn * digit_bits, order, radix)), 1)
+    ruda.barrier()
+    for turn in ruda.unroll(range(passes)):
+        ruda.atomic.add(counts, (row, turn, t), own[turn, t])
+
+
+def _peers(digit: Any, radix: int) -> Any:
+    """The lanes with the same digit. A vote for each bit is quicker than `ruda.warp.match` when most differ."""
+    lanes = ruda.u32 if ruda.warp.size <= 32 else ruda.u64
+    others = lanes(0)
+    for bit in ruda.unroll(range(radix.bit_length() - 1)):
+        has_it = digit & 1 << bit != 0
+        voted = lanes(ruda.warp.ballot(has_it))
+        others |= ~voted if has_it else voted
+    return ~others & lanes((1 << ruda.warp.size) - 1)
+
+
+def _claim(slots: Any, warp: Any, digit: Any, radix: int) -> Any:
+    """The next slots for their digits go to a warp's lanes in order. The last lane of each digit claims for all."""
+    peers = _peers(digit, radix)
+    one = type(peers)(1)
+    earlier, last = ruda.i32((peers & (one << ruda.warp.lane) - one).bit_count()), peers.bit_length() - 1
+    first = ruda.atomic.add(slots, (warp, digit), earlier + 1, mask=ruda.warp.lane == last)
+    return ruda.warp.shuffle(first, last) + earlier
+
+
+def _look_back(board: Any, number: Any, part: Any, digit: Any, reach: int) -> Any:
+    """The keys of a digit in the row's earlier parts.
+
+    A part posts the complement of its own count, and later one more than the count up to its end. Until then it is 0.
+    """
+    total, is_done = ruda.i32(0), part == 0
+    while not is_done:
+        posts = [ruda.atomic.load(board, (max(number - 1 - back, 0), digit)) for back in range(reach)]
+        goes_on = True
+        for post in posts:
+            if goes_on and post != 0:
+                total, number, is_done = total + abs(post) - 1, number - 1, post > 0
+            goes_on &= post < 0
+    return total
+
+
+@ruda.kernel
+def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: Any, shift: int,
+          order: ruda.Const, radix: ruda.Const, items: ruda.Const, reach: ruda.Const) -> None:  # fmt: skip
+    """`ends` has the running totals of the row's counts. With a `board`, its last row hands out the parts."""
+    t, threads, n = ruda.thread_idx.x, ruda.block_dim.x, x.shape[1]
+    size, warps, warp = threads * items, threads // ruda.warp.size, t // ruda.warp.size
+    slots, offsets = ruda.shared((warps, radix), ruda.i32), ruda.shared(radix, ends.dtype)
+    keys, ticket = ruda.shared(size, order.word), ruda.shared(1, ruda.i32)
+    origins = None if places_out is None else ruda.shared(size, ends.dtype)
+    for digit in range(ruda.warp.lane, radix, ruda.warp.size):
+        slots[warp, digit] = 0
+    if board is not None and t == 0:
+        ticket[0] = ruda.atomic.add(board, (len(board) - 1, 0), 1)
+    ruda.barrier()
+    number, parts = ruda.block_idx.x if board is None else ticket[0], ruda.cdiv(n, size)
+    row, part = divmod(number, parts)
+
+    # Tickets are below the number of blocks. Slots, and places in the results, are sums of the counts of the keys that
+    # come earlier, so each is used once and lies inside. The padding of a row's last part comes after all its keys.
+    with ruda.unsafe(check_bounds=False):
+        first = part * size + warp * ruda.warp.size * items + ruda.warp.lane
+        own = _keys(x, row, first, ruda.warp.size, items, order)
+        for bits in own:
+            ruda.atomic.add(slots, (warp, _digit(bits, shift, order, radix)), 1)
+        ruda.barrier()
+
+        counts = [slots[one, t] if t < radix else ruda.i32(0) for one in range(warps)]
+        count = sum(counts)
+        if board is not None and t < radix:
+            ruda.atomic.store(board, (number, t), count + 1 if part == 0 else ~count)
+        start = slot = tile.to_threads(tile.from_threads(count).cumsum(dtype=ruda.i32)) - count
+        for one, counted in enumerate(counts):
+            if t < radix:
+                slots[one, t], slot = slot, slot + counted
+        ruda.barrier()
+
+        spots = [first + i * ruda.warp.size for i in range(items)]
+        if places is not None:
+            spots = [places[row, spot] if spot < n else places.dtype.type(0) for spot in spots]
+        for bits, spot in zip(own, spots, strict=True):
+            slot = _claim(slots, warp, _digit(bits, shift, order, radix), radix)
+            keys[slot] = bits
+            if origins is not None:
+                origins[slot] = spot
+        if t < radix:
+            index = t if board is not None else t * parts + part
+            before = ends[row, index - 1] if index > 0 else 0
+            if board is not None:
+                earlier = _look_back(board, number, part, t, reach)
+                ruda.atomic.store(board, (number, t), earlier + count + 1)
+                before += earlier
+            offsets[t] = before - start
+        ruda.barrier()
+
+        for i in ruda.unroll(range(items)):
+            if (slot := i * threads + t) < n - part * size:
+                rank = offsets[_digit(keys[slot], shift, order, radix)] + slot
+                if x_out is not None:
+                    x_out[row, rank] = keys[slot]
+                if origins is not None:
+                    places_out[row, rank] = origins[slot]
+
+
+def radix_sort(call: Call, x: ruda.Tensor, values: Any, places: Any, order: Order) -> None:
+    can, (rows, n) = call.capabilities, x.shape
+    index = ruda.i32 if n < 2**31 - (1 << 16) else ruda.i64
+    digit_bits, threads = (8, THREADS) if can.warp_size >= 16 else (6, 64)
+    radix, passes = 1 << digit_bits, ruda.cdiv(order.width, digit_bits)
+    each = max(order.width // 8, 4) + (0 if places is None else np.dtype(index).itemsize)
+    items = ITEMS
+    while threads * items * each + (threads // can.warp_size + 3) * radix * 4 > can.max_shared_bytes:
+        items //= 2
+    parts = ruda.cdiv(n, threads * items)
+    if sweeps := SWEEP and can.forward_progress and index is ruda.i32:
+        counts = call.zeros((rows, passes, radix), index)
+        blocks = min(ruda.cdiv(8 * can.processors, rows), ruda.cdiv(n, radix * COUNTED))
+        _count_rows[(blocks, rows), radix](x, counts, order, digit_bits)
+        all_ends = running_totals(call, counts.reshape(-1, radix), index).reshape(counts.shape)
+        boards = call.zeros((passes, rows * parts + 1, radix), index)
+    else:
+        counts = call.empty((rows, radix, parts), ruda.i32)
+    spares = [
+        (call.empty(x.shape, x.dtype), None if places is None else call.empty(x.shape, index))
+        for _ in range(min(passes - 1, 2))
+    ]
+    source = x, None
+    for turn in range(passes):
+        target = (values, places) if turn == passes - 1 else spares[turn % 2]
+        if sweeps:
+            ends, board = all_ends[:, turn], boards[turn]
+        else:
+            _count_parts[(parts, rows), threads](source[0], counts, turn * digit_bits, order, radix, items)
+            ends, board = running_totals(call, counts.reshape(rows, -1), index), None
+        _move[rows * parts, threads](*source, *target, ends, board, turn * digit_bits, order, radix, items, REACH)
+        source = target
