@@ -65,6 +65,7 @@ PASSES |= {
     "rebase-loops": "lanes.rebase.RebaseLoops",
     "split-vectors": "lanes.split.SplitVectors",
     "coarsen": "lanes.coarsen.Coarsen",
+    "merge-accesses": "lanes.merge.MergeAccesses",
     "flatten-grid": "lanes.grid.FlattenGrid",
     "fold-grid": "lanes.grid.FoldGrid",
     "vectorize-blocks": "lanes.blocks.VectorizeBlocks",
@@ -133,7 +134,7 @@ _NATIVE = (
     "share-tiles",
     *_SCHEDULE,
     *_FLATTEN,
-    *("name-barriers", "lower-for", "expand-warps", "expand-atomics", "coarsen", "flatten-grid"),
+    *("name-barriers", "lower-for", "expand-warps", "expand-atomics", "coarsen", "merge-accesses", "flatten-grid"),
     *_FINISH,
 )
 

@@ -85,6 +85,8 @@ def _linearize(kernel: kir.KernelOp, tensor: SSAValue) -> None:
     buffer = Rewriter.replace_value_with_new_type(tensor, kir.BufferType(_buffer(memory)))
     for op, offset, values, mask in parts:
         b, mode = Builder.before(op), replace(op.mode, imag=False) if op.mode.imag else op.mode
+        if memory.dtype.is_complex and not op.mode.imag and isinstance(op, kir.LoadOp | kir.StoreOp):
+            mode = replace(mode, align=memory.dtype.size)
         if memory.dtype is BOOL and not isinstance(op, kir.LendOp):
             mode = replace(mode, atomic=_ON_BOOLS.get(mode.atomic, mode.atomic))
             as_bytes, lanes = [b.cast(value, U8) for value in values], kir.lanes_of((*op.results, *values)[0])
