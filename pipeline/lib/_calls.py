@@ -101,6 +101,10 @@ class Call:
         self._outputs.append((made, tensor := ruda.asarray(made)))
         return tensor
 
+    def out_dtype(self) -> Any:
+        """That of the first `out`."""
+        return self._checked_out(0, tuple(np.shape(self._outs[0])), np.dtype(bool))[1]
+
     def _checked_out(self, place: int, shape: Shape, dtype: Any) -> tuple[ruda.Tensor | None, Any]:
         """As a tensor, unless it is a host array that the device cannot write; and its dtype."""
         out, tensor = self._outs[place], self._out_tensors[place]
