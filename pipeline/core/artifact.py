@@ -109,6 +109,8 @@ class TensorMap(NamedTuple):
     """The tensor's, innermost first."""
     box: tuple[int, ...]
     """How many elements one copy moves along each of those."""
+    steps: tuple[int, ...]
+    """From one of those elements to the next."""
     swizzle: int
     """In bytes, or 0."""
     offset: int

@@ -132,7 +132,8 @@ class TensorMapOp(kir.DetailedOp):
 
     It covers the whole of the tensor of that name, and reads zeros beyond. The swizzle is 0, 32, 64 or 128 bytes. The
     box follows, innermost axis first: which of the tensor's it is, and how many elements. The tensor has elements,
-    and strides that the copy engine takes, except along axes of length 1.
+    and strides that the copy engine takes, except along axes of length 1. The word `by` may end it, with the step
+    between the box's elements along each of those axes.
     """
 
     name = "nv.tensor_map"
@@ -147,15 +148,26 @@ class TensorMapOp(kir.DetailedOp):
 
     @property
     def axes(self) -> tuple[int, ...]:
-        return self.numbers[1::2]
+        return self._pairs[::2]
 
     @property
     def box(self) -> tuple[int, ...]:
-        return self.numbers[2::2]
+        return self._pairs[1::2]
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        return self.numbers[1 + len(self._pairs) :] or (1,) * len(self.box)
+
+    @property
+    def _pairs(self) -> tuple[int, ...]:
+        return self.numbers[1 : (*self.details[1:], "by").index("by")]
 
     def verify_(self) -> None:
-        require(len(self.numbers) == len(self.details) - 1 and len(self.numbers) in (3, 5, 7, 9, 11), "bad details")
-        require(self.swizzle in (0, 32, 64, 128) and all(1 <= length <= 256 for length in self.box), "bad box")
+        words = [one for one in self.details[1:] if isinstance(one, str)]
+        require(words in ([], ["by"]) and len(self._pairs) == 2 * len(self.steps) in range(2, 11), "bad details")
+        require(self.steps[0] == 1 and all(1 <= step <= 8 for step in self.steps), "bad steps")
+        spans = [length * step for length, step in zip(self.box, self.steps, strict=True)]
+        require(self.swizzle in (0, 32, 64, 128) and all(1 <= span <= 256 for span in spans), "bad box")
         require(self.result.type == kir.value_type(U64), "an address is a ui64")
 
 

@@ -135,8 +135,7 @@ def _signature(
         "bindings": [binding(entry) for entry in parameters.bindings],
         "scalars": [{"offset": s.offset, "dtype": s.dtype.name, **_expression(s.value)} for s in parameters.scalars],
         "tensor_maps": [
-            {"offset": m.offset, "tensor": m.tensor, "axes": list(m.axes), "box": list(m.box), "swizzle": m.swizzle}
-            for m in parameters.maps
+            {**m._asdict(), "axes": list(m.axes), "box": list(m.box), "steps": list(m.steps)} for m in parameters.maps
         ],
         "parameter_bytes": parameters.size,
         "contract": [_requirement(requirement) for requirement in proved.contract],

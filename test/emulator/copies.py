@@ -87,6 +87,7 @@ class TensorMap:
     def __init__(self, op, array, address, layout):
         self.array, self._box, self._swizzle, self._size = array, op.box, op.swizzle, layout.dtype.size
         self._lengths, self._strides = ([of[axis] for axis in op.axes] for of in (layout.shape, layout.strides))
+        self._steps = op.steps
         row, self.bytes = op.box[0] * self._size, int(np.prod(op.box)) * self._size
         inner, *outer = (layout.steps[axis] if layout.shape[axis] > 1 else None for axis in op.axes)
         left_out = [length for axis, length in enumerate(layout.shape) if axis not in op.axes]
@@ -107,10 +108,10 @@ class TensorMap:
         require(len(corner) == len(self._box), f"the map has {len(self._box)} axes")
         require(corner[0] * self._size % 16 == 0, f"the innermost coordinate, {corner[0]}, is misaligned: not 16 bytes")
         places, inside = np.array(self.array.origin), np.array(True)
-        for first, count, length, stride in reversed(
-            [*zip(corner, self._box, self._lengths, self._strides, strict=True)]
+        for first, count, step, length, stride in reversed(
+            [*zip(corner, self._box, self._steps, self._lengths, self._strides, strict=True)]
         ):
-            index = first + np.arange(count)
+            index = first + step * np.arange(count)
             places, inside = places[..., None] + index * stride, inside[..., None] & (index >= 0) & (index < length)
         return inside.reshape(-1), places[inside]
 

@@ -310,7 +310,8 @@ class Driver:
             )
         )
         assert all(0 < length <= 1 << 32 for length in lengths) and all(0 < length <= 256 for length in box)
-        assert all(step % 16 == 0 and step < 1 << 40 for step in steps) and set(strides) == {1}
+        assert all(step % 16 == 0 and step < 1 << 40 for step in steps) and strides[0] == 1
+        assert all(0 < stride <= 8 for stride in strides)
         assert box[0] * size % 16 == 0 and (not swizzle or box[0] * size <= swizzle)
         ctypes.memmove(result, struct.pack("16Q", *[len(self.maps)] * 16), 128)
         self.maps.append(TensorMap(address, size, lengths, steps, box, swizzle))

@@ -50,6 +50,7 @@ def parameters(kernel: KernelOp) -> Parameters:
         offset += scalars[-1].dtype.size
     maps = []
     for found in map_ops(kernel):
-        maps.append(TensorMap(found.tensor, found.axes, found.box, found.swizzle, offset + -offset % MAP_ALIGNMENT))
-        offset = maps[-1].offset + MAP_BYTES
+        offset += -offset % MAP_ALIGNMENT
+        maps.append(TensorMap(found.tensor, found.axes, found.box, found.steps, found.swizzle, offset))
+        offset += MAP_BYTES
     return Parameters(bindings, tuple(scalars), offset, tuple(maps))

@@ -97,6 +97,23 @@ def relabelled(layout: Layout, axes: Sequence[int | None]) -> Layout:
     return Layout(registers, tuple(map(moved, layout.threads)))
 
 
+def merged(layout: Layout, shape: Shape, groups: Sequence[Shape]) -> Layout:
+    """Each new axis is a group of old ones, slowest first. Padding falls on other elements, and must be masked."""
+    places = {
+        old: (new, math.prod(shape[axis] for axis in group[place + 1 :]))
+        for new, group in enumerate(groups)
+        for place, old in enumerate(group)
+    }
+
+    def moved(digit: Digit) -> Digit:
+        if digit.axis is None:
+            return digit
+        axis, unit = places[digit.axis]
+        return Digit(digit.size, axis, digit.stride * unit)
+
+    return Layout(tuple(map(moved, layout.registers)), tuple(map(moved, layout.threads)))
+
+
 def resized(layout: Layout, old: Shape, new: Shape) -> Layout:
     """As like it as can be, for a tile with other lengths."""
     registers, threads = list(layout.registers), list(layout.threads)

@@ -6,11 +6,14 @@ Needs structured kir.
     slice (load x[..])          ->   load x[..], of the slice alone
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from xdsl.ir import SSAValue
 
+from ...core.layouts import Shape
 from ...dialects import kir, tile
 from ...dialects.kir import Builder, constant_of, dtype_of, shape_of
 from ..base import KernelPass, find
@@ -58,11 +61,44 @@ def source_axes(op: tile.ViewOp) -> Sequence[int | None]:
     return found
 
 
+def merged_axes(op: object) -> list[Shape] | None:
+    """If it only reorders or merges axes, its source's long axes for each of its own, slowest first."""
+    if not isinstance(op, tile.TransposeOp | tile.ReshapeOp):
+        return None
+    old = shape_of(op.source)
+    if isinstance(op, tile.TransposeOp):
+        return [(axis,) * (old[axis] > 1) for axis in op.numbers]
+    long, groups = (axis for axis, length in enumerate(old) if length > 1), list[Shape]()
+    for length in shape_of(op.result):
+        group: Shape = ()
+        while (reached := math.prod(old[axis] for axis in group)) < length:
+            group += (next(long),)
+        if reached > length:
+            return None
+        groups.append(group)
+    return groups
+
+
+def is_merged(op: object) -> TypeGuard[tile.ViewOp]:
+    return merged_axes(op) is not None
+
+
 def _is_loaded(value: SSAValue) -> bool:
     while is_rearranged(op := value.owner):
         assert isinstance(op, tile.ViewOp)
         value = op.source
     return isinstance(op, tile.LoadOp) and not kir.is_written(op.base)
+
+
+def _source_ranges(op: tile.ViewOp, ranges: Sequence[range]) -> list[range] | None:
+    """None if the slice cuts an axis that is several of the source's."""
+    inner = list(map(range, shape_of(op.source)))
+    for group, one, length in zip(merged_axes(op) or (), ranges, shape_of(op.result), strict=True):
+        if len(group) == 1:
+            inner[group[0]] = one
+        elif group and one != range(length):
+            return None
+    return inner
 
 
 def part_of(b: Builder, value: SSAValue, ranges: Sequence[range], depth: int = 8) -> SSAValue:
@@ -77,9 +113,7 @@ def part_of(b: Builder, value: SSAValue, ranges: Sequence[range], depth: int = 8
             for span, one in zip(op.spans, ranges, strict=True)
         ]
         return tiles.load(op.base, spans, shape, op.value, op.mask, op.mode)
-    if isinstance(op, tile.ViewOp) and is_rearranged(op):
-        by_source = dict(zip(source_axes(op), ranges, strict=True))
-        inner = [by_source.get(axis, range(1)) for axis in range(len(shape_of(op.source)))]
+    if is_merged(op) and (inner := _source_ranges(op, ranges)):
         part = part_of(b, op.source, inner, depth)
         return tiles.transpose(part, op.numbers) if isinstance(op, tile.TransposeOp) else tiles.reshape(part, shape)
     if isinstance(op, tile.BroadcastOp):

@@ -24,7 +24,7 @@ from ..base import KernelPass, walk
 from ..prune import prune
 from .atoms import A, accumulator, step_of
 from .digits import WARP, blocked, contiguous_reach, of_threads, relabelled, reshaped, resized
-from .fold import is_rearranged
+from .fold import is_merged
 from .regions import users_of
 from .windows import Windows, unit_axis
 
@@ -68,9 +68,7 @@ def _unshared(b: Builder, value: SSAValue, cheap: dict[SSAValue, int]) -> SSAVal
 def _is_copied(value: SSAValue) -> bool:
     """It only tells an engine what to load."""
     return all(
-        op.ring.engine != "registers"
-        if isinstance(op, tile.StageOp)
-        else is_rearranged(op) and _is_copied(op.results[0])
+        op.ring.engine != "registers" if isinstance(op, tile.StageOp) else is_merged(op) and _is_copied(op.result)
         for op in users_of(value)
     ) and bool(value.first_use)
 

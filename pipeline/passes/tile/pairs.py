@@ -15,6 +15,7 @@ from ..analysis.dependence import controls, sources
 from ..analysis.ranges import clauses_of
 from ..base import contains, find
 from .regions import around, users_of
+from .windows import loaded
 
 _MANY_ROWS = 16
 """From so many on, one more that does no good costs little."""
@@ -57,5 +58,8 @@ def pair_up(kernel: kir.KernelOp, axis: int) -> bool:
 def _is_shared(op: tile.RingOp, axis: int) -> bool:
     home, stages = op.ring.home, [one for one in users_of(op.results[0]) if isinstance(one, tile.StageOp)]
     deciding = [value for stage in stages for parent in around(stage) for value in controls(parent)]
-    can_halve = op.ring.engine == "tensor" and (home.rows % 16 == 0 or home.shape[home.inner] // home.columns % 2 == 0)
+    can_halve = op.ring.engine == "tensor" and (
+        home.shape[home.inner] // home.columns % 2 == 0
+        or all((found := loaded(stage.value)) and found.boxes(home, 2) for stage in stages)
+    )
     return can_halve and axis not in _axes_behind([*deciding, *(stage.value for stage in stages)])

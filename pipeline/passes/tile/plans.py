@@ -92,7 +92,7 @@ def plans_of(kernel: kir.KernelOp, target: Target) -> list[Plan]:
 def _natural_inner(value: SSAValue, depth: int = 8) -> int:
     """The axis along which a factor's elements come from memory side by side."""
     if found := loaded(value):
-        return int(found.axes[0] is None or found.axes[0] != unit_axis(found.load.memory))
+        return int(unit_axis(found.load.memory) not in found.axes[0][-1:])
     op = value.owner
     if isinstance(op, tile.TransposeOp) and depth:
         return 1 - _natural_inner(op.source, depth - 1)

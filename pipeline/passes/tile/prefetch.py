@@ -17,7 +17,7 @@ from ...dialects import kir, nv, tile
 from ...dialects.kir import Builder
 from ..base import KernelPass, contains, find
 from ..prune import prune
-from .fold import is_rearranged
+from .fold import is_merged
 from .regions import block_of, copy, counted_loop, has_more, users_of
 from .windows import restrict
 
@@ -35,7 +35,7 @@ def recipe_of(stage: tile.StageOp) -> list[Operation] | None:
         is_pure = isinstance(op, kir.ScalarOp | kir.ConstOp | kir.HostOp) and not kir.is_tile(value)
         is_computed = stage.ring.engine == "registers" and isinstance(op, kir.ValueOp)
         is_steady = isinstance(op, kir.LoadOp | tile.LoadOp) and not kir.is_written(op.base)
-        if not (is_pure or is_computed or is_steady or is_rearranged(op)):
+        if not (is_pure or is_computed or is_steady or is_merged(op)):
             return None
         assert isinstance(op, Operation)
         found.add(op)

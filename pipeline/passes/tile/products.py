@@ -20,7 +20,7 @@ from ..base import TargetPass, contains, find
 from ..prune import prune
 from .atoms import FP8, PLAIN, A, B, Factor, atom_for, matrices_of, matrix_for
 from .digits import round_up
-from .fold import is_rearranged, part_of
+from .fold import is_merged, part_of
 from .plans import Plan, fit, plans_of
 from .regions import block_of, step, users_of, within
 from .specialise import why_no_producer
@@ -106,13 +106,17 @@ class _Stager:
         if found is None or not home.width:
             return "registers", None
         load = found.load
-        if not (why := self.windows.why_not_copied(load)) and found.axes[home.inner] != load.memory.unit_axis:
+        if not (why := self.windows.why_not_copied(load)) and load.memory.unit_axis not in found.axes[home.inner][-1:]:
             why = f"tensor cores take {home.dtype} only with K as the axis of adjacent elements"
+            if all(load.memory.unit_axis not in group[-1:] for group in found.axes):
+                why = "its reshape parts adjacent elements"
         if why:
             return "registers", f"this factor is not loaded ahead of its turn, because {why}"
         if "wgmma" not in self.target.features:
             return "async", None
         why = "its tensor has one axis" if len(load.spans) == 1 else self.windows.why_not_mapped(load)
+        if not why and not found.boxes(home):
+            why = "the axes that it merges make no box"
         why = why or why_no_producer(self.kernel, load, user)
         return ("async", f"the copy engine cannot load this factor, because {why}") if why else ("tensor", None)
 
@@ -175,9 +179,7 @@ class _Stager:
 
 
 def _is_staged(value: SSAValue) -> bool:
-    return any(
-        isinstance(op, tile.StageOp) or (is_rearranged(op) and _is_staged(op.results[0])) for op in users_of(value)
-    )
+    return any(isinstance(op, tile.StageOp) or (is_merged(op) and _is_staged(op.result)) for op in users_of(value))
 
 
 def _slice(b: Builder, factor: Factor, value: SSAValue, part: range, depth: int) -> SSAValue:

@@ -20,7 +20,7 @@ from ..base import TargetPass
 from ..prune import prune
 from .atoms import PLAIN, A, B
 from .digits import WARP, round_up
-from .fold import is_rearranged, source_axes
+from .fold import merged_axes
 from .plans import SHALLOW, Plan, fit, plans_of
 from .regions import block_of, counted_loop, is_in_loop
 
@@ -84,7 +84,8 @@ def _parts(op: object, axis: int) -> list[tuple[SSAValue, int | None]] | None:
     if isinstance(op, tile.BroadcastOp):
         return [(op.source, axis if shape_of(op.source)[axis] > 1 else None)]
     if isinstance(op, tile.ViewOp):
-        return [(op.source, source_axes(op)[axis])] if is_rearranged(op) else None
+        groups = merged_axes(op)
+        return [(op.source, next(iter(groups[axis]), None))] if groups and len(groups[axis]) < 2 else None
     if isinstance(op, kir.ScalarOp):
         return [(operand, axis) for operand in op.operands]
     is_leaf = isinstance(op, kir.ConstOp | kir.PackOp) or (isinstance(op, tile.LoadOp) and not kir.is_written(op.base))

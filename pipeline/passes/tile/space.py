@@ -173,16 +173,22 @@ def _feeds_groups_from_registers(op: tile.RingOp) -> bool:
     return op.ring.engine == "registers" and is_grouped and is_local and is_in_loop(stages[0])
 
 
-def box_axes(tiling: Tiling) -> tuple[int, int] | None:
-    """The axes of the rows and the columns, if each warp holds whole boxes of 16 rows, as tensor cores leave them."""
+def box_axes(tiling: Tiling) -> tuple[dict[int, int], int] | None:
+    """If each warp holds whole boxes of 16 rows, as tensor cores leave them: how many of those rows lie along each
+    axis, fastest first, and the axis of the columns."""
     layout = layout_of(tiling)
     if len(layout.registers) < 3 or any(digit.axis is None for digit in layout.threads) or not is_real(tiling).all():
         return None
-    column, row, more = (digit.axis for digit in layout.registers[:3])
-    lanes = [Digit(2, column, 2), Digit(2, column, 4), *(Digit(2, row, 1 << bit) for bit in range(3))]
-    firsts = Digit(2, column, 1), Digit(2, row, 8), Digit(layout.registers[2].size, column, 8)
-    fits = layout.registers[:3] == firsts and list(layout.threads[:LANE_BITS]) == lanes
-    return (row, column) if fits and row is not None and column is not None and more != row else None
+    (pair, last, more), lanes, rows = layout.registers[:3], layout.threads[:LANE_BITS], dict[int, int]()
+    column = pair.axis
+    across = Digit(2, column, 1), Digit(2, column, 2), Digit(2, column, 4), Digit(more.size, column, 8)
+    if column is None or (pair, *lanes[:2], more) != across:
+        return None
+    for size, axis, stride in (*lanes[2:], last):
+        if axis is None or axis in (column, *list(rows)[:-1]) or (size, stride) != (2, rows.get(axis, 1)):
+            return None
+        rows[axis] = 2 * stride
+    return rows, column
 
 
 def _box_width(store: tile.StoreOp, kernel: kir.KernelOp) -> int:

@@ -19,7 +19,7 @@ from ...dialects.locations import frames_of
 from ..base import TargetPass, find, walk
 from .atoms import FP8, GROUP, M, atom_for
 from .digits import WARP, cdiv, round_up
-from .fold import is_rearranged
+from .fold import is_merged
 
 REGISTER_BYTES = 256 << 10
 """A processor's. What a block holds beyond its share of them spills, but a larger tile would never be quick."""
@@ -71,12 +71,12 @@ def _is_held(value: SSAValue) -> bool:
         return all(
             use.index < 2
             if isinstance(op := use.operation, tile.MmaOp)
-            else is_rearranged(op) and only_multiplied(op.results[0])
+            else is_merged(op) and only_multiplied(op.result)
             for use in one.uses
         )
 
     source = value
-    while isinstance(op := source.owner, tile.ViewOp) and is_rearranged(op):
+    while is_merged(op := source.owner):
         source = op.source
     return not (isinstance(op, tile.LoadOp) and not kir.is_written(op.base) and only_multiplied(value))
 

@@ -9,29 +9,51 @@ from xdsl.ir import SSAValue
 from ...core import host
 from ...core.dtypes import BOOL
 from ...core.host import Expr
+from ...core.layouts import Shape
 from ...core.specialization import ALIGNMENT
 from ...dialects import kir, tile
 from ...dialects.kir import constant_of, shape_of
 from ..analysis.divisors import Divisors
-from .fold import is_rearranged, source_axes
+from .fold import is_merged, merged_axes
 
-TENSOR_MAP_RANK = 5
+TENSOR_MAP_RANK, _LONGEST_BOX, _LONGEST_STEP = 5, 256, 8
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """A tile that is a load, with its axes rearranged."""
+    """A tile that is a load, with its axes reordered or merged."""
 
     load: tile.LoadOp
-    axes: tuple[int | None, ...]
-    """The tensor's axis for each of the tile's."""
+    axes: tuple[Shape, ...]
+    """For each of the tile's axes, the tensor's along which it has several elements, slowest first."""
+
+    def boxes(self, home: tile.Home, blocks: int = 1) -> tuple[dict[int, int], int] | None:
+        """The copy engine's box, innermost axis first, and how far along its last axis each of the blocks must go."""
+        shape, inner, outer = self.load.shape, self.axes[home.inner], self.axes[1 - home.inner]
+        if len(inner) > 1:
+            return None
+        # The rows of a home beyond the tile's own are never used, so they may come from along any axis, or be left.
+        slowest, *faster = outer or [next(axis for axis in range(len(shape)) if axis not in inner)]
+        rows = math.prod(shape[axis] for axis in faster)
+        length, left = divmod(shape[slowest] if home.rows % rows else home.rows // rows, blocks)
+        # Each box must start where the swizzle does.
+        counts = [count for count in range(length, 0, -1) if length % count == 0 and count * rows % 8 == 0]
+        for count in [length] * (blocks == 1) + counts * (not left):
+            box = {inner[0]: home.columns, **{axis: shape[axis] for axis in reversed(faster)}, slowest: count}
+            if all(box[axis] * map_step(self.load, axis) <= _LONGEST_BOX for axis in box):
+                return box, length
+        return None
+
+
+def map_step(op: tile.WindowOp, axis: int) -> int:
+    return int(constant_of(op.spans[axis].step) or 0)
 
 
 def loaded(value: SSAValue) -> Loaded | None:
-    axes: tuple[int | None, ...] = tuple(range(len(shape_of(value))))
-    while isinstance(op := value.owner, tile.ViewOp) and is_rearranged(op):
-        value, before = op.source, source_axes(op)
-        axes = tuple(None if axis is None else before[axis] for axis in axes)
+    axes = tuple((axis,) * (length > 1) for axis, length in enumerate(shape_of(value)))
+    while is_merged(op := value.owner):
+        value, before = op.source, merged_axes(op) or []
+        axes = tuple(tuple(old for axis in group for old in before[axis]) for group in axes)
     return Loaded(op, axes) if isinstance(op, tile.LoadOp) else None
 
 
@@ -110,10 +132,12 @@ class Windows(Divisors):
         name = self._kernel.name_of(op.base)
         if not self._kernel.launch.narrow or len(op.spans) > TENSOR_MAP_RANK:
             return f"a tensor has more than 2**30 elements, or `{name}` has more than {TENSOR_MAP_RANK} axes"
-        for axis, (_, step, low, high) in enumerate(op.spans):
+        for axis, (_, _, low, high) in enumerate(op.spans):
             is_whole = isinstance(high.owner, kir.HostOp) and high.owner.expr == host.shape(name, axis)
-            if not is_whole or constant_of(low) != 0 or constant_of(step) != 1:
+            if not is_whole or constant_of(low) != 0:
                 return f"it sees a slice of `{name}`"
+            if not 0 < map_step(op, axis) <= (most := 1 if op.writes else _LONGEST_STEP):
+                return f"its step along axis {axis} of `{name}` is not from 1 to {most}"
         if not self._contract.issuperset(mappable(name, op.memory)):
             return f"`{name}` is empty, reversed or broadcast"
         return None

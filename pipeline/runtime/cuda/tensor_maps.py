@@ -37,8 +37,8 @@ def encoder(call: Callable[..., Any], entry: TensorMap) -> Callable[[int, Layout
             [driver.cuuint64_t(layout.shape[axis]) for axis in entry.axes],
             # The driver refuses a null array, even where it reads none of it.
             [driver.cuuint64_t(step) for step in steps or [beyond]],
-            [driver.cuuint32_t(length) for length in entry.box],
-            [driver.cuuint32_t(1) for _ in range(rank)],
+            [driver.cuuint32_t(length * step) for length, step in zip(entry.box, entry.steps, strict=True)],
+            [driver.cuuint32_t(step) for step in entry.steps],
             driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
             getattr(
                 driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{f'{entry.swizzle}B' if entry.swizzle else 'NONE'}"

@@ -170,7 +170,7 @@ def test_hopper_gets_its_own_instructions_unless_it_poses_as_older(gpu, monkeypa
 )
 def test_a_tensor_map_is_encoded_once_and_as_the_driver_wants(gpu, shape, dtype, axes, box, swizzle, steps):
     view = ruda.ComputeClient().empty(shape, dtype)._view
-    encode = tensor_maps.encoder(view.device.context.call, TensorMap("x", axes, box, swizzle, 0))
+    encode = tensor_maps.encoder(view.device.context.call, TensorMap("x", axes, box, (1,) * len(box), swizzle, 0))
     # A thread of the user's may have no context yet.
     gpu.contexts.clear()
     first, again = encode(view.address, view.layout), encode(view.address, view.layout)

@@ -15,6 +15,9 @@ from ..windows import is_zero, unit_axis
 from .crew import Crew
 from .moves import Side, exchange
 
+_LONGEST_STEP = 256
+"""With no more, the distances within a tile fit 32 bits."""
+
 
 def locate(
     crew: Crew, spans: Sequence[tile.Span], shape: Shape, layout: Layout, run: int, mask: SSAValue | None
@@ -23,11 +26,12 @@ def locate(
     b, indexes, masks = crew.b, [], [mask]
     for axis, (first, step, low, high) in enumerate(spans):
         own, steps = crew.along(layout.threads, axis), offsets(layout.registers, axis)[::run]
-        if constant_of(step) == 1:
+        if 0 < (by := int(constant_of(step) or 0)) <= _LONGEST_STEP:
+            own, steps = b.scalar("mul", own, by), steps * by
             # A narrow launch's indexes fit, wherever they are used.
             dtype = I32 if crew.kernel.launch.narrow else I64
             indexes.append(crew.spread(b.scalar("add", b.cast(first, dtype), b.cast(own, dtype)), steps))
-            start, end = (_clamped(crew, edge, first, shape[axis]) for edge in (low, high))
+            start, end = (_clamped(crew, edge, first, shape[axis] * by) for edge in (low, high))
             count, skipped = b.scalar("max", b.scalar("sub", end, start), 0), b.scalar("sub", own, start)
             masks.append(b.scalar("within", crew.spread(skipped, steps), b.splat(count, len(steps))))
         else:

@@ -12,17 +12,15 @@ from ....core.layouts import Digit, Layout, offsets
 from ....core.specialization import ALIGNMENT, NARROW_LIMIT
 from ....dialects import kir, nv, tile
 from ....dialects.kir import Tiling, tiling_of
-from ..digits import LANE_BITS, WARP, blocked, layout_of, relabelled
+from ..digits import LANE_BITS, WARP, blocked, layout_of, merged
 from ..regions import users_of
 from ..space import BARRIER_BYTES, BOX_ROWS, box_axes
 from ..specialise import BLOCK_BARRIER
-from ..windows import Loaded, loaded
+from ..windows import Loaded, loaded, map_step
 from . import homes
 from .accesses import locate, spans_of
 from .crew import Crew
 from .homes import Slot
-
-_LONGEST_BOX = 256
 
 Lowered = Callable[[Sequence[SSAValue]], kir.Values]
 
@@ -106,7 +104,7 @@ class Rings:
             return
         assert found is not None
         if ring.engine == "async":
-            self.copy(slot, found, kir.shape_of(op.value))
+            self.copy(slot, found)
         else:
             self.wait(ring, ticket, empty=True)
             self.fetch(slot, found, self.barrier(ring, ticket), ring.blocks)
@@ -139,13 +137,13 @@ class Rings:
         else:
             nv.issue(b, "barrier_arrive_at", barrier, b.scalar("and", lane, 1), is_mine)
 
-    def copy(self, slot: Slot, found: Loaded, shape: tuple[int, ...]) -> None:
+    def copy(self, slot: Slot, found: Loaded) -> None:
         """Each thread starts some copies of 16 bytes."""
         b, crew, home, load = self.b, self.crew, slot.home, found.load
         operands, name, size = self.lowered(load.operands), crew.kernel.name_of(load.base), home.dtype.size
         run, rank = ALIGNMENT // size, len(load.shape)
-        layout = blocked(shape, home.inner, run, crew.warps)
-        in_tensor = relabelled(layout, [found.axes.index(a) if a in found.axes else None for a in range(rank)])
+        in_tensor = blocked(load.shape, found.axes[home.inner][-1], run, crew.warps)
+        layout = merged(in_tensor, load.shape, found.axes)
         indexes, inside = locate(
             crew, spans_of(operands, rank), load.shape, in_tensor, run, operands[-1] if load.mask else None
         )
@@ -160,7 +158,7 @@ class Rings:
         start = crew.address(b.scalar("add", slot.start, slot.region.start))
         vectors = homes.places(crew, home, layout.threads, steps, start, size), sources
         sizes = b.scalar("select", inside, b.const(ALIGNMENT, I32, lanes), b.const(0, I32, lanes))
-        mine = crew.both(crew.real(Tiling(shape, layout), run), crew.owns(layout))
+        mine = crew.both(crew.real(Tiling(load.shape, in_tensor), run), crew.owns(layout))
         if mine is None or not kir.lanes_of(mine):
             crew.when(mine, partial(nv.issue, b, "copy_async", *vectors, sizes))
             return
@@ -172,7 +170,9 @@ class Rings:
         """The map whose box has these lengths, innermost first, and the window's first index along each of its axes."""
         b, rank = self.b, len(op.shape)
         order = [*box, *(axis for axis in reversed(range(rank)) if axis not in box)]
-        details = [number for axis in order for number in (axis, box.get(axis, 1))]
+        details: list[int | str] = [number for axis in order for number in (axis, box.get(axis, 1))]
+        if max(steps := [map_step(op, axis) if axis in box else 1 for axis in order]) > 1:
+            details += ["by", *steps]
         address = b.detailed(
             nv.TensorMapOp, (), kir.value_type(U64), self.crew.kernel.name_of(op.base), width, *details
         )
@@ -187,31 +187,29 @@ class Rings:
 
     def fetch(self, slot: Slot, found: Loaded, barrier: SSAValue, blocks: int) -> None:
         """One thread asks the copy engine for each panel."""
-        b, home, inner, outer = self.b, slot.home, found.axes[slot.home.inner], found.axes[1 - slot.home.inner]
-        assert inner is not None
-        # The rows of a home beyond the tile's own are never used, so they may come from along any axis.
-        outer = next(a for a in range(len(found.load.shape)) if a != inner) if outer is None else outer
+        b, home, width = self.b, slot.home, slot.home.shape[slot.home.inner]
         # Each block of a pair loads half of the panels if it can, and else half of the rows.
-        width, height = home.shape[home.inner], home.rows
-        if width // home.columns % blocks:
-            height //= blocks
-        else:
-            width //= blocks
-        rows = next(count for count in range(_LONGEST_BOX, 0, -8) if height % count == 0)
-        address, firsts = self.tensor_map(found.load, {inner: home.columns, outer: rows}, home.width)
-        half = b.scalar("and", b.index("block", 0, I32), blocks - 1)
+        down = blocks if width // home.columns % blocks else 1
+        across, boxes = blocks // down, found.boxes(home, down)
+        assert boxes is not None
+        (box, length), half = boxes, b.scalar("and", b.index("block", 0, I32), blocks - 1)
+        inner, *faster, outer = box
+        address, firsts = self.tensor_map(found.load, box, home.width)
+        rows, step, width = math.prod(box[axis] for axis in faster), map_step(found.load, outer), width // across
 
-        def distance(row: int, column: int) -> int:
-            return int(home.plain((row, column) if home.inner else (column, row))) * home.dtype.size
+        def distance(place: int, column: int) -> int:
+            return int(home.plain((place * rows, column) if home.inner else (column, place * rows))) * home.dtype.size
 
-        skipped = {inner: home.shape[home.inner] - width, outer: home.rows - height}
-        start = b.scalar("add", slot.start, b.scalar("mul", half, distance(skipped[outer], skipped[inner])))
-        firsts |= {axis: b.scalar("add", firsts[axis], b.scalar("mul", half, count)) for axis, count in skipped.items()}
-        nv.issue(b, "barrier_expect", barrier, details=(home.bytes,))
+        place, column = length * (down - 1), width * (across - 1)
+        start = b.scalar("add", slot.start, b.scalar("mul", half, distance(place, column)))
+        for axis, count in ((inner, column), (outer, place * step)):
+            firsts[axis] = b.scalar("add", firsts[axis], b.scalar("mul", half, count))
+        nv.issue(b, "barrier_expect", barrier, details=(home.bytes // home.rows * rows * length * down,))
         for column in range(0, width, home.columns):
-            for row in range(0, height, rows):
-                to = self.crew.address(b.scalar("add", start, slot.region.start + distance(row, column)))
-                at = [b.scalar("add", first, {inner: column, outer: row}.get(a, 0)) for a, first in firsts.items()]
+            for place in range(0, length, box[outer]):
+                to = self.crew.address(b.scalar("add", start, slot.region.start + distance(place, column)))
+                moves = {inner: column, outer: place * step}
+                at = [b.scalar("add", first, moves.get(axis, 0)) for axis, first in firsts.items()]
                 nv.issue(b, "tensor_load" if blocks == 1 else "tensor_multicast", to, address, barrier, *at)
 
     def send(self, op: tile.SendOp, fragment: SSAValue) -> None:
@@ -219,11 +217,12 @@ class Rings:
         b, crew, dtype, layout = self.b, self.crew, op.memory.dtype, layout_of(tiling_of(op.value))
         (offset, width, buffers), axes = map(int, op.through.data), box_axes(tiling_of(op.value))
         assert axes is not None
+        rows, column = axes
         home = tile.Home(dtype, (BOX_ROWS, width // dtype.size), 1, width)
-        address, firsts = self.tensor_map(op, {axes[1]: home.columns, axes[0]: BOX_ROWS}, width)
-        warps, flat = layout.threads[LANE_BITS:], relabelled(layout, axes)
-        registers = (*flat.registers[:2], Digit(home.columns // 8, 1, 8))
-        box = Tiling(home.shape, Layout(registers, (*flat.threads[:LANE_BITS], *(Digit(d.size) for d in warps))))
+        address, firsts = self.tensor_map(op, {column: home.columns, **rows}, width)
+        warps, registers = layout.threads[LANE_BITS:], (Digit(2, 1, 1), Digit(2, 0, 8), Digit(home.columns // 8, 1, 8))
+        lanes = Digit(2, 1, 2), Digit(2, 1, 4), *(Digit(2, 0, 1 << bit) for bit in range(3))
+        box = Tiling(home.shape, Layout(registers, (*lanes, *(Digit(d.size) for d in warps))))
         count, region = math.prod(d.size for d in registers), range(offset, offset + crew.warps * buffers * home.bytes)
         origin = {axis: b.scalar("add", first, crew.along(warps, axis, crew.warp)) for axis, first in firsts.items()}
         for number, first in enumerate(range(0, layout.count, count)):
