@@ -80,6 +80,15 @@ class Call:
         shape = tensor.shape
         return self.reshape(tensor, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])))
 
+    def overwrite(self, place: int, dtype: Any) -> bool:
+        """Makes an argument the `out` of a call that has none, if it can be written and has this dtype."""
+        array, tensor = self._arrays[place], self.tensors[place]
+        if self._outs or array is None or tensor.dtype != dtype or _gradients.are_wanted(self._arrays):
+            return False
+        if (home := home_of(array)).is_writable():
+            self._outs, self._out_tensors = (array,), [None if home.is_host else tensor]
+        return bool(self._outs)
+
     def output(
         self, shape: Shape, dtype: Any, *, strided: bool = False, casts: bool = False, in_place: bool = False
     ) -> ruda.Tensor:

@@ -29,9 +29,17 @@ class Home:
         """What the caller gets for something from `allocate`."""
         return made
 
+    def is_writable(self) -> bool:
+        return True
+
 
 class NumPy(Home):
     is_host = True
+
+    def is_writable(self) -> bool:
+        return _is_of(self.example, "torch", "Tensor") or (
+            isinstance(self.example, np.ndarray) and self.example.flags.writeable
+        )
 
     def give(self, made: Any) -> Any:
         return _on_host(made) if made.ndim else made.numpy()[()]

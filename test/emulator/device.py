@@ -106,8 +106,10 @@ def _number(value, dtype):
 
 
 def tensors_of(addresses, views):
-    """The address and layout of each buffer. The bindings are in the order of the views, less those that repeat."""
-    left, found = list({(v.address, v.layout.dtype, v.layout.shape, v.layout.steps): v for v in views}.values()), []
+    """Each buffer's address and layout. The bindings are in the order of the views, and may lack those that repeat."""
+    left, found = list(views), []
+    if len(addresses.keys() - _BUFFERS.keys()) < len(views):
+        left = list({(v.address, v.layout.dtype, v.layout.shape, v.layout.steps): v for v in views}.values())
     for name, address in addresses.items():
         if name in _BUFFERS:
             found.append((address, layout_of(_BUFFERS[name][0], _BUFFERS[name][1:])))

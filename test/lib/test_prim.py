@@ -1,6 +1,5 @@
 """The primitives beside NumPy. Compiles take most of the time, so a case's inputs share a dtype and a kind of tile."""
 
-
 import ml_dtypes
 import numpy as np
 import pytest
