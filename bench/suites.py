@@ -28,6 +28,7 @@ SUITES = {
     "nvrtc-rust": ("rust", _NVRTC),
     "ptx-rust": ("rust", _PTX),
     "cargo": ("rebuilds", {"RUDA_DEVICE": "cpu"}),
+    "mpi": ("mpi", {"RUDA_DEVICE": "cpu"}),
     "wgpu": ("portable", {"RUDA_DEVICE": "wgpu"}),
     "vulkan": ("portable", {"RUDA_DEVICE": "vulkan"}),
     **{name: (f"lib.{name}", {"RUDA_DEVICE": "cuda"}) for name in LIBRARIES},

@@ -1,11 +1,14 @@
 """The user's handle on a device."""
 
 import operator
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..runtime import devices
+from ..core.errors import LaunchError
+from ..runtime import devices, work
 from ..runtime.device import Device
 from ..runtime.graphs import Graph, refuse_in_capture
 from ..runtime.streams import Stream
@@ -79,6 +82,19 @@ class ComputeClient:
         """`with client.stream():` queues work that waits for other streams only where they share a tensor."""
         return Stream(self._device)
 
+    def enqueue(
+        self, function: Callable[[int], object], reads: Iterable[Tensor] = (), writes: Iterable[Tensor] = ()
+    ) -> None:
+        """Call `function(stream)`, which has another library queue work on these tensors, in order with Ruda's."""
+        self._device.check()
+        read, written = ([assignment.view_of(tensor) for tensor in group] for group in (reads, writes))
+        if any(view.device is not self._device for view in read + written):
+            raise LaunchError(f"a tensor is not on {self._device.name}", remedy="Use that tensor's own .client.")
+        if not all(view.is_writable() for view in written):
+            raise LaunchError("a tensor in `writes` is read-only", remedy="Write to a copy of it.")
+        views, places = written + read, range(len(written))
+        work.submit(work.Work(self._device, partial(self._device.enqueue, function, views, places), views, places))
+
     def capture(self) -> Graph:
         """`with client.capture() as graph:` records this device's work, which only `graph.replay()` runs."""
         return Graph(self._device)
@@ -88,14 +104,17 @@ class ComputeClient:
         self._device.sync()
 
 
-def asarray(values: Any) -> Tensor:
-    """Any library's array as a `Tensor`, with no copy unless it is on the host and the default device is not."""
+def asarray(values: Any, client: ComputeClient | None = None) -> Tensor:
+    """Any library's array as a `Tensor` of the same memory.
+
+    A host array goes to the client's device, or the default one, and is copied if that is not on the host.
+    """
     if isinstance(values, Tensor):
         return values
     view = assignment.view_of(values)
     if view.device is None:
         refuse_in_capture("use host arrays")
-        device, layout = devices.default(), view.layout
+        device, layout = (client or ComputeClient())._device, view.layout
         if not device.on_host or (view.address | layout.step_bits) & layout.element_mask:
             return Tensor(assignment.duplicate(device, view))
         view.device = device

@@ -23,8 +23,8 @@ Shape = tuple[int, ...]
 
 
 class Call:
-    def __init__(self, name: str, *arrays: Any, out: Any = None) -> None:
-        """An array may be None. `out` is a tuple where there are several results."""
+    def __init__(self, name: str, *arrays: Any, out: Any = None, host: ruda.ComputeClient | None = None) -> None:
+        """An array may be None. `out` is a tuple where there are several results. Host arrays alone go to `host`."""
         self.name, self._arrays = name, arrays
         self._outs = out if isinstance(out, tuple) else () if out is None else (out,)
         self._outputs: list[tuple[Any, ruda.Tensor | None]] = []
@@ -33,7 +33,7 @@ class Call:
         known = [home for home in homes if home]
         self._home: Home = max(known, key=lambda home: (not home.is_host, type(home) is not NumPy), default=NumPy(None))
         placed = [None if not home or home.is_host else ruda.asarray(home.example) for home in homes]
-        clients = {tensor.client for tensor in placed if tensor is not None} or {ruda.ComputeClient()}
+        clients = {tensor.client for tensor in placed if tensor is not None} or {host or ruda.ComputeClient()}
         self.client = clients.pop()
         self.capabilities = self.client.capabilities
         has_host_arrays = any(home.is_host and hasattr(home.example, "dtype") for home in known)
@@ -50,7 +50,7 @@ class Call:
 
     def tensor(self, host_array: Any) -> ruda.Tensor:
         """On the call's device."""
-        return ruda.asarray(host_array) if self.client == ruda.ComputeClient() else self.client.array(host_array)
+        return ruda.asarray(host_array, self.client)
 
     def empty(self, shape: Shape, dtype: Any) -> ruda.Tensor:
         """Scratch memory, in row-major order."""
@@ -121,9 +121,9 @@ class Call:
             raise TypeError(f"{self.name}: `out` must be an array, not a {type(out).__name__}")
         if tuple(out.shape) != shape:
             raise ValueError(f"{self.name}: `out` has shape {tuple(out.shape)}, but the result has {shape}")
-        if tensor is None and shares_host_memory(self.client) and self.client == ruda.ComputeClient():
+        if tensor is None and shares_host_memory(self.client):
             is_plain = not isinstance(out, np.ndarray) or (out.flags.aligned and out.dtype.isnative)
-            tensor = self._out_tensors[place] = ruda.asarray(out) if is_plain else None
+            tensor = self._out_tensors[place] = self.tensor(out) if is_plain else None
         its_dtype = _dtype_of(out) if tensor is None else tensor.dtype
         if category(its_dtype) < category(dtype):
             raise TypeError(f"{self.name}: `out` has dtype {its_dtype}, which cannot hold a result of {dtype}")

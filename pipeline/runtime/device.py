@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ..core.artifact import Artifact, TensorMap
+from ..core.errors import DeviceError
 from .layout import Layout
 
 TargetName = tuple[str, str | None, str | None]
@@ -156,6 +157,10 @@ class Device(ABC):
     @abstractmethod
     def fill(self, to: View, element: bytes) -> None:
         """`to` is dense."""
+
+    def enqueue(self, function: Callable[[int], object], views: Sequence[View], written: Sequence[int]) -> None:
+        """Call it with the native handle of the stream for work on these views."""
+        raise DeviceError(f"{self.name} has no stream that another library can use", remedy="Use cuda, hip or cpu.")
 
     def new_stream(self) -> int:
         """A value for `current_stream`."""

@@ -73,6 +73,10 @@ class HostDevice(Device):
                 memory = memoryview((ctypes.c_char * to.layout.high).from_address(to.address))
                 np.frombuffer(memory, f"V{len(element)}")[:] = np.void(element)
 
+    def enqueue(self, function: Callable[[int], object], views: Sequence[View], written: Sequence[int]) -> None:
+        with self.turn:
+            function(0)
+
     def bundle(
         self, steps: Sequence[Callable[[], None]], views: Sequence[View], written: Sequence[int]
     ) -> Callable[[], None]:

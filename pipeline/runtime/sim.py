@@ -1,7 +1,7 @@
 """The checking interpreter as a device. It uses host memory in place, and knows which of its own is uninitialised."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,11 @@ class Sim(HostDevice):
     def fill(self, to: View, element: bytes) -> None:
         super().fill(to, element)
         _flags_of(to)[:] = True
+
+    def enqueue(self, function: Callable[[int], object], views: Sequence[View], written: Sequence[int]) -> None:
+        super().enqueue(function, views, written)
+        for place in written:
+            _flags_of(views[place])[:] = True
 
     def share_with(self, view: View, stream: int | None) -> None:
         # The other library may write it at any time, unseen.

@@ -353,3 +353,15 @@ def test_asarray_lends_a_pytorch_tensor(device, torch, place):
         double.over(3)(x[0], x[1])
         assert theirs._version > version
     assert theirs.tolist() == torch.from_dlpack(x).tolist() == [[1, 1, 1], [2, 2, 2]]
+
+
+def test_enqueue_gives_another_library_its_turn(device, client):
+    x, calls = client.array(ramp(4)), []
+    if device.startswith(portable.KINDS):
+        with pytest.raises(ruda.DeviceError, match="no stream"):
+            client.enqueue(calls.append, reads=[x])
+        return
+    client.enqueue(calls.append, writes=[x])
+    assert calls == [0]
+    with pytest.raises(ruda.LaunchError, match="is not on"):
+        client.enqueue(calls.append, reads=[ramp(4)])

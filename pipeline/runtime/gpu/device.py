@@ -50,6 +50,9 @@ class Gpu(Device):
     def fill(self, to: View, element: bytes) -> None:
         self._transfers.fill(to, element)
 
+    def enqueue(self, function: Callable[[int], object], views: Sequence[View], written: Sequence[int]) -> None:
+        self._streams.submit(views, written, function)
+
     def new_stream(self) -> int:
         return self._streams.fresh()
 

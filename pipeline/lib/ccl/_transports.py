@@ -1,0 +1,157 @@
+"""MPI and NCCL behind one set of methods. These take row-major tensors, and a result may be the very tensor given."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+import ruda
+
+from .._homes import shares_host_memory
+
+Transfer = tuple[ruda.Tensor, int] | None
+"""A tensor and a peer."""
+
+
+class Transport(Protocol):
+    reduces: tuple[str, ...]
+    """The names of the dtypes."""
+
+    def all_reduce(self, given: ruda.Tensor, result: ruda.Tensor, op: str) -> None: ...
+    def reduce_scatter(self, given: ruda.Tensor, result: ruda.Tensor, op: str) -> None: ...
+    def all_gather(self, given: ruda.Tensor, result: ruda.Tensor) -> None: ...
+    def broadcast(self, tensor: ruda.Tensor, root: int, is_root: bool) -> None: ...
+    def exchange(self, sent: Transfer, received: Transfer) -> None: ...
+
+
+def binding(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except (ImportError, RuntimeError) as error:
+        raise ruda.DeviceError(f"{module} cannot be loaded: {error}", remedy="Install ruda[ccl].") from None
+
+
+def _bytes(tensor: ruda.Tensor) -> int:
+    return tensor.size * tensor.dtype.itemsize
+
+
+class Mpi:
+    reduces: tuple[str, ...] = (*(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)), "float32", "float64")
+
+    def __init__(self, mpi: Any, comm: Any) -> None:
+        self._mpi, self._comm = mpi, comm
+
+    def _run(self, step: Callable[..., object], given: ruda.Tensor | None, result: ruda.Tensor | None) -> None:
+        """`step` gets the memory of each. A GPU's tensors pass through the host."""
+        read, written = ([] if tensor is None else [tensor] for tensor in (given, result))
+        if shares_host_memory(client := (read or written)[0].client):
+            spans = [
+                None if tensor is None else self._mpi.buffer.fromaddress(tensor.address, _bytes(tensor))
+                for tensor in (given, result)
+            ]
+            client.enqueue(lambda _: step(*spans), reads=read, writes=written)
+        else:
+            copy = None if result is None else np.empty(result.shape, result.dtype)
+            step(*(one if one is None else one.reshape(-1).view(np.uint8) for one in (_numpy(given), copy)))
+            for tensor in written:
+                tensor[...] = copy
+
+    def _reduce(self, method: Callable[..., object], given: ruda.Tensor, result: ruda.Tensor, op: str) -> None:
+        mpi, element = self._mpi, self._mpi.Datatype.fromcode(given.dtype.char)
+        in_place = given.address == result.address and shares_host_memory(given.client)
+
+        def step(source: Any, to: Any) -> None:
+            method(mpi.IN_PLACE if in_place else [source, element], [to, element], getattr(mpi, op.upper()))
+
+        self._run(step, given, result)
+
+    def all_reduce(self, given: ruda.Tensor, result: ruda.Tensor, op: str) -> None:
+        self._reduce(self._comm.Allreduce, given, result, op)
+
+    def reduce_scatter(self, given: ruda.Tensor, result: ruda.Tensor, op: str) -> None:
+        self._reduce(self._comm.Reduce_scatter_block, given, result, op)
+
+    def all_gather(self, given: ruda.Tensor, result: ruda.Tensor) -> None:
+        self._run(self._comm.Allgather, given, result)
+
+    def broadcast(self, tensor: ruda.Tensor, root: int, is_root: bool) -> None:
+        if is_root:
+            self._run(lambda source, _: self._comm.Bcast(source, root), tensor, None)
+        else:
+            self._run(lambda _, to: self._comm.Bcast(to, root), None, tensor)
+
+    def exchange(self, sent: Transfer, received: Transfer) -> None:
+        nobody = None, self._mpi.PROC_NULL
+        (given, destination), (result, source) = sent or nobody, received or nobody
+        self._run(lambda mine, theirs: self._comm.Sendrecv(mine, destination, 0, theirs, source, 0), given, result)
+
+
+def _numpy(tensor: ruda.Tensor | None) -> np.ndarray[Any, Any] | None:
+    return None if tensor is None else tensor.numpy()
+
+
+class Nccl:
+    reduces: tuple[str, ...] = (*(name for name in Mpi.reduces if not name.endswith("16")), "float16", "bfloat16")
+
+    def __init__(self, comm: Any, client: ruda.ComputeClient) -> None:
+        """Every rank makes it together. MPI tells them where to meet."""
+        self._nccl, self._client = nccl, _ = binding("nccl.bindings.nccl"), client
+        try:
+            meeting, problem = bytes(nccl.get_unique_id()), None
+        except (nccl.NCCLError, RuntimeError) as error:
+            meeting, problem = b"", f"rank {comm.rank}: {error}"
+        meetings, problems = zip(*comm.allgather((meeting, problem)), strict=True)
+        if problem := next(filter(None, problems), None):
+            raise ruda.DeviceError(f"NCCL cannot start on {problem}", remedy="Install nvidia-nccl-cu13.")
+        made: list[Any] = []
+        self._run(lambda _: made.append(nccl.comm_init_rank(comm.size, bytearray(meetings[0]), comm.rank)))
+        if not made:
+            raise ruda.LaunchError("a graph cannot start NCCL", remedy="Use the communicator once before the capture.")
+        self._handle, self._byte = made[0], nccl.DataType.Uint8
+        self._elements = {name: getattr(nccl.DataType, name.capitalize()) for name in self.reduces}
+
+    def _run(self, step: Callable[[int], object], reads: Any = (), writes: Any = ()) -> None:
+        try:
+            self._client.enqueue(step, reads=reads, writes=writes)
+        except self._nccl.NCCLError as error:
+            remedy = "Give each rank a GPU of its own. NCCL_DEBUG=WARN says more."
+            raise ruda.DeviceError(f"NCCL failed: {error}", remedy=remedy) from None
+
+    def _collect(self, function: Any, given: ruda.Tensor, result: ruda.Tensor, *details: int) -> None:
+        arguments = given.address, result.address, *details, self._handle
+        self._run(lambda stream: function(*arguments, stream), [given], [result])
+
+    def _reduction(self, result: ruda.Tensor, op: str) -> tuple[int, int, int]:
+        return result.size, self._elements[result.dtype.name], getattr(self._nccl.RedOp, op.capitalize())
+
+    def all_reduce(self, given: ruda.Tensor, result: ruda.Tensor, op: str) -> None:
+        self._collect(self._nccl.all_reduce, given, result, *self._reduction(result, op))
+
+    def reduce_scatter(self, given: ruda.Tensor, result: ruda.Tensor, op: str) -> None:
+        self._collect(self._nccl.reduce_scatter, given, result, *self._reduction(result, op))
+
+    def all_gather(self, given: ruda.Tensor, result: ruda.Tensor) -> None:
+        self._collect(self._nccl.all_gather, given, result, _bytes(given), self._byte)
+
+    def broadcast(self, tensor: ruda.Tensor, root: int, is_root: bool) -> None:
+        arguments = tensor.address, tensor.address, _bytes(tensor), self._byte, root, self._handle
+        self._run(lambda stream: self._nccl.broadcast(*arguments, stream), [tensor], [] if is_root else [tensor])
+
+    def exchange(self, sent: Transfer, received: Transfer) -> None:
+        def step(stream: int) -> None:
+            # Outside a group, a ring of ranks that each send first would wait for ever.
+            self._nccl.group_start()
+            try:
+                for function, transfer in (self._nccl.send, sent), (self._nccl.recv, received):
+                    if transfer:
+                        tensor, peer = transfer
+                        function(tensor.address, _bytes(tensor), self._byte, peer, self._handle, stream)
+            finally:
+                self._nccl.group_end()
+
+        self._run(step, sent[:1] if sent else (), received[:1] if received else ())
+
+    def close(self) -> None:
+        self._client.sync()
+        self._nccl.comm_destroy(self._handle)
