@@ -23,14 +23,25 @@ Shape = tuple[int, ...]
 
 
 class Call:
-    def __init__(self, name: str, *arrays: Any, out: Any = None, host: ruda.ComputeClient | None = None) -> None:
-        """An array may be None. `out` is a tuple where there are several results. Host arrays alone go to `host`."""
+    def __init__(
+        self,
+        name: str,
+        *arrays: Any,
+        out: Any = None,
+        host: ruda.ComputeClient | None = None,
+        follow_first: bool = False,
+    ) -> None:
+        """An array may be None. `out` is a tuple where there are several results. Host arrays alone go to `host`.
+
+        With `follow_first`, results are of the first array's kind, and host arrays go to wherever the others are.
+        """
         self.name, self._arrays = name, arrays
         self._outs = out if isinstance(out, tuple) else () if out is None else (out,)
         self._outputs: list[tuple[Any, ruda.Tensor | None]] = []
         """What `Home.allocate` made, or None if `out` is written in place; and the tensor that kernels write."""
         homes = [None if array is None else home_of(array) for array in (*arrays, *self._outs)]
         known = [home for home in homes if home]
+        known = known[:1] if follow_first else known
         self._home: Home = max(known, key=lambda home: (not home.is_host, type(home) is not NumPy), default=NumPy(None))
         placed = [None if not home or home.is_host else ruda.asarray(home.example) for home in homes]
         clients = {tensor.client for tensor in placed if tensor is not None} or {host or ruda.ComputeClient()}
