@@ -6,7 +6,7 @@ import types
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import numpy as np
 
@@ -16,12 +16,19 @@ from ..core.errors import CompileError
 from ..core.manifest import MISSING, cell_contents
 from .tensor import Tensor, tensor_contract
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
 
-class Const:
-    """As an annotation, makes a kernel's parameter a compile-time value. Each new value compiles the kernel again."""
+    # To a type checker, `Const[int]` is an int, and `Const` anything.
+    ValueT = TypeVar("ValueT", default=Any)
+    Const: TypeAlias = Annotated[ValueT, "compile-time"]
+else:
 
-    __module__ = "ruda"
-    __class_getitem__ = classmethod(types.GenericAlias)  # type: ignore[var-annotated]
+    class Const:
+        """As an annotation, makes a kernel's parameter a compile-time value. Each new one compiles the kernel again."""
+
+        __module__ = "ruda"
+        __class_getitem__ = classmethod(types.GenericAlias)
 
 
 class ReadOnly:

@@ -2,7 +2,7 @@
 
 import operator
 import types
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Coroutine, Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -281,7 +281,7 @@ def _client_of(device: Device) -> "ComputeClient":
 
 def _integers(given: tuple[Any, ...]) -> tuple[int, ...]:
     """From `f(2, 3)` or `f((2, 3))`."""
-    return tuple(map(operator.index, given[0] if len(given) == 1 and isinstance(given[0], Iterable) else given))
+    return tuple(map(operator.index, given[0] if len(given) == 1 and hasattr(given[0], "__iter__") else given))
 
 
 # NumPy works out the shapes and the steps, on arrays whose elements it never touches.

@@ -9,6 +9,7 @@ return call.result()
 
 import importlib
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from ._homes import Home, NumPy, home_of, shares_host_memory
 from ._types import category
 
 Shape = tuple[int, ...]
+
+_NO_HOME = NumPy(None)
 
 
 class Call:
@@ -39,25 +42,29 @@ class Call:
         self._outs = out if isinstance(out, tuple) else () if out is None else (out,)
         self._outputs: list[tuple[Any, ruda.Tensor | None]] = []
         """What `Home.allocate` made, or None if `out` is written in place; and the tensor that kernels write."""
-        homes = [None if array is None else home_of(array) for array in (*arrays, *self._outs)]
-        known = [home for home in homes if home]
-        known = known[:1] if follow_first else known
-        self._home: Home = max(known, key=lambda home: (not home.is_host, type(home) is not NumPy), default=NumPy(None))
-        placed = [None if not home or home.is_host else ruda.asarray(home.example) for home in homes]
-        clients = {tensor.client for tensor in placed if tensor is not None} or {host or ruda.ComputeClient()}
-        self.client = clients.pop()
+        self._home: Home = _NO_HOME
+        placed, client, is_scattered, has_host_arrays = list[Any](), None, False, False
+        for array in (*arrays, *self._outs):
+            tensor = None
+            if array is not None:
+                if (home := home_of(array)).rank > self._home.rank and not (follow_first and placed):
+                    self._home = home
+                if home.is_host:
+                    has_host_arrays = has_host_arrays or hasattr(array, "dtype")
+                elif (its := (tensor := ruda.asarray(array)).client) is not client:
+                    is_scattered, client = is_scattered or client is not None, its
+            placed.append(tensor)
+        self.client = client or host or ruda.ComputeClient()
         self.capabilities = self.client.capabilities
-        has_host_arrays = any(home.is_host and hasattr(home.example, "dtype") for home in known)
-        if clients or (has_host_arrays and not self._home.is_host and not shares_host_memory(self.client)):
+        if is_scattered or (has_host_arrays and client and not follow_first and not shares_host_memory(client)):
             raise ruda.LaunchError(
                 f"the arrays of {name} are on different devices",
                 remedy="Move them to one device, as with ruda.ComputeClient(device).array(tensor).",
             )
-        self._out_tensors = placed[len(arrays) :]
-        self.tensors: list[Any] = [
-            self.tensor(array) if tensor is None and array is not None else tensor
-            for array, tensor in zip(arrays, placed, strict=False)
-        ]
+        self._out_tensors, self.tensors = placed[len(arrays) :], placed[: len(arrays)]
+        for place, array in enumerate(arrays):
+            if placed[place] is None and array is not None:
+                self.tensors[place] = self.tensor(array)
 
     def tensor(self, host_array: Any) -> ruda.Tensor:
         """On the call's device."""
@@ -155,7 +162,9 @@ class Call:
     def _deliver(self, place: int, made: Any, tensor: Any) -> Any:
         if place >= len(self._outs) or (out := self._outs[place]) is None:
             return self._home.give(made)
-        home, given = home_of(out), self._out_tensors[place]
+        if (given := self._out_tensors[place]) is out and made is None:
+            return out
+        home = home_of(out)
         if given is None:
             assert isinstance(home, NumPy)
             home.write(out, tensor)
@@ -167,12 +176,7 @@ class Call:
 
 
 def is_row_major(tensor: ruda.Tensor) -> bool:
-    step = tensor.dtype.itemsize
-    for length, stride in zip(tensor.shape[::-1], tensor.strides[::-1], strict=True):
-        if length > 1 and stride != step:
-            return not tensor.size
-        step *= length
-    return True
+    return _extent(tensor.shape, tensor.strides, tensor.dtype.itemsize)[2]
 
 
 def _dtype_of(host_array: Any) -> Any:
@@ -188,15 +192,16 @@ def _is_same(a: ruda.Tensor, b: ruda.Tensor) -> bool:
 
 
 def _may_overlap(a: ruda.Tensor, b: ruda.Tensor) -> bool:
-    (a_low, a_high), (b_low, b_high) = _span(a), _span(b)
-    return a_low < b_high and b_low < a_high and a.size > 0 and b.size > 0
+    a_low, a_high, _ = _extent(a.shape, a.strides, a.dtype.itemsize)
+    b_low, b_high, _ = _extent(b.shape, b.strides, b.dtype.itemsize)
+    return a_low - b_high < b.address - a.address < a_high - b_low and a_high > 0 and b_high > 0
 
 
-def _span(tensor: ruda.Tensor) -> tuple[int, int]:
-    low = high = tensor.address
-    for length, stride in zip(tensor.shape, tensor.strides, strict=True):
-        if stride < 0:
-            low += (length - 1) * stride
-        else:
-            high += (length - 1) * stride
-    return low, high + tensor.dtype.itemsize
+@lru_cache(maxsize=4096)
+def _extent(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int, bool]:
+    """The bytes that it spans, from its address, and whether it is row-major."""
+    if not math.prod(shape):
+        return 0, 0, True
+    reaches = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+    dense = [(length - 1) * itemsize * math.prod(shape[axis + 1 :]) for axis, length in enumerate(shape)]
+    return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + itemsize, reaches == dense

@@ -18,6 +18,8 @@ class Home:
     """Ruda's own. A call's work goes to the client's current stream."""
 
     is_host = False
+    rank = 2
+    """The first of a call's arrays that ranks highest gives its kind to the results."""
 
     def __init__(self, example: Any) -> None:
         self.example = example
@@ -34,7 +36,7 @@ class Home:
 
 
 class NumPy(Home):
-    is_host = True
+    is_host, rank = True, 0
 
     def is_writable(self) -> bool:
         return _is_of(self.example, "torch", "Tensor") or (
@@ -49,6 +51,8 @@ class NumPy(Home):
 
 
 class TorchOnHost(NumPy):
+    rank = 1
+
     def give(self, made: Any) -> Any:
         torch, dtype = sys.modules["torch"], _torch_dtype(made.dtype)
         if not made.size:
@@ -78,15 +82,21 @@ class Standard(NumPy):
     def __init__(self, example: Any) -> None:
         super().__init__(example)
         self.is_host = _is_on_host(example)
+        self.rank = 1 if self.is_host else 2
 
     def give(self, made: Any) -> Any:
         namespace = self.example.__array_namespace__()
         return namespace.asarray(_on_host(made)) if self.is_host else namespace.from_dlpack(made)
 
 
+_OWN = Home(None)
+
+
 def home_of(array: Any) -> Home:
     if isinstance(array, ruda.Tensor):
-        return Home(array)
+        return _OWN
+    if type(array) is np.ndarray:
+        return NumPy(array)
     if _is_of(array, "torch", "Tensor"):
         return TorchOnHost(array) if array.is_cpu else Torch(array)
     if _is_of(array, "cupy", "ndarray"):
@@ -96,6 +106,7 @@ def home_of(array: Any) -> Home:
     return NumPy(array) if _is_on_host(array) else Home(array)
 
 
+@cache
 def shares_host_memory(client: ruda.ComputeClient) -> bool:
     return client.capabilities.device in ("cpu", "sim")
 

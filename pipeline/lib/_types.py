@@ -1,5 +1,6 @@
 """What the libraries ask of dtypes. NumPy's own tests do not know ml_dtypes' floats."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ DType = np.dtype[Any]
 BOOL, INTEGER, FLOAT, COMPLEX = range(4)
 
 
+@cache
 def category(dtype: DType) -> int:
     return {"b": BOOL, "i": INTEGER, "u": INTEGER, "c": COMPLEX}.get(dtype.kind, FLOAT)
 

@@ -212,7 +212,7 @@ class Communicator:
         if kind == COMPLEX:
             given, result = (tensor.view(f"f{tensor.dtype.itemsize // 2}") for tensor in (given, result))
         total = result
-        if given.dtype.name not in transport.reduces:
+        if given.dtype not in transport.reduces:
             wider = np.float32 if kind == FLOAT else np.int32
             given, total = call.dense(given, wider), call.empty(result.shape, wider)
         method(given, total, {"avg": "sum", "product": "prod"}.get(op, op))

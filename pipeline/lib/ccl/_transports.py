@@ -9,14 +9,14 @@ import numpy as np
 import ruda
 
 from .._homes import shares_host_memory
+from .._types import DType
 
 Transfer = tuple[ruda.Tensor, int] | None
 """A tensor and a peer."""
 
 
 class Transport(Protocol):
-    reduces: tuple[str, ...]
-    """The names of the dtypes."""
+    reduces: frozenset[DType]
 
     def all_reduce(self, given: ruda.Tensor, result: ruda.Tensor, op: str) -> None: ...
     def reduce_scatter(self, given: ruda.Tensor, result: ruda.Tensor, op: str) -> None: ...
@@ -37,7 +37,7 @@ def _bytes(tensor: ruda.Tensor) -> int:
 
 
 class Mpi:
-    reduces: tuple[str, ...] = (*(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)), "float32", "float64")
+    reduces = frozenset(map(np.dtype, ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]))
 
     def __init__(self, mpi: Any, comm: Any) -> None:
         self._mpi, self._comm = mpi, comm
@@ -92,11 +92,11 @@ def _numpy(tensor: ruda.Tensor | None) -> np.ndarray[Any, Any] | None:
 
 
 class Nccl:
-    reduces: tuple[str, ...] = (*(name for name in Mpi.reduces if not name.endswith("16")), "float16", "bfloat16")
-
     def __init__(self, comm: Any, client: ruda.ComputeClient) -> None:
         """Every rank makes it together. MPI tells them where to meet."""
-        self._nccl, self._client = nccl, _ = binding("nccl.bindings.nccl"), client
+        self._nccl = nccl = binding("nccl.bindings.nccl")
+        self._client = client
+        self.reduces = frozenset(map(np.dtype, [*["i1", "u1", "i4", "u4", "i8", "u8", "f2", "f4", "f8"], ruda.bf16]))
         try:
             meeting, problem = bytes(nccl.get_unique_id()), None
         except (nccl.NCCLError, RuntimeError) as error:
@@ -109,7 +109,7 @@ class Nccl:
         if not made:
             raise ruda.LaunchError("a graph cannot start NCCL", remedy="Use the communicator once before the capture.")
         self._handle, self._byte = made[0], nccl.DataType.Uint8
-        self._elements = {name: getattr(nccl.DataType, name.capitalize()) for name in self.reduces}
+        self._elements = {dtype: getattr(nccl.DataType, dtype.name.capitalize()) for dtype in self.reduces}
 
     def _run(self, step: Callable[[int], object], reads: Any = (), writes: Any = ()) -> None:
         try:
@@ -123,7 +123,7 @@ class Nccl:
         self._run(lambda stream: function(*arguments, stream), [given], [result])
 
     def _reduction(self, result: ruda.Tensor, op: str) -> tuple[int, int, int]:
-        return result.size, self._elements[result.dtype.name], getattr(self._nccl.RedOp, op.capitalize())
+        return result.size, self._elements[result.dtype], getattr(self._nccl.RedOp, op.capitalize())
 
     def all_reduce(self, given: ruda.Tensor, result: ruda.Tensor, op: str) -> None:
         self._collect(self._nccl.all_reduce, given, result, *self._reduction(result, op))

@@ -13,6 +13,9 @@ from ._philox import Words
 
 Distribution = Callable[[Words, Any, Any], Any]
 
+_NARROW: Any = u32, 32, f32
+_WIDE: Any = u64, 64, f64
+
 
 @cache
 def checked(function: str, dtype: Any) -> Any:
@@ -36,19 +39,21 @@ def _digits(dtype: Any) -> int:
 def bits(words: Words, place: Any, dtype: Any) -> Any:
     a, b, c, d = words
     if dtype is u64:
-        return u64(np.where(place == 0, a, c)) | u64(np.where(place == 0, b, d)) << 32
-    return u32(np.where(place < 2, np.where(place == 0, a, b), np.where(place == 2, c, d)))
+        low, high = (np.where(place == 0, *pair) for pair in ((a, c), (b, d)))
+        return dtype(low) | dtype(high) << 32
+    return dtype(np.where(place < 2, np.where(place == 0, a, b), np.where(place == 2, c, d)))
 
 
 def uniform(words: Words, place: Any, dtype: Any) -> Any:
     """It takes only the bits that the dtype holds, since rounding could give 1."""
-    word, width, real = (u64, 64, f64) if dtype is f64 else (u32, 32, f32)
+    word, width, real = _WIDE if dtype is f64 else _NARROW
     return dtype(real(bits(words, place, word) >> width - _digits(dtype)) * 2.0 ** -_digits(dtype))
 
 
 def normal(words: Words, place: Any, dtype: Any) -> Any:
     """By Box and Muller: neighbours are the two coordinates of one point."""
-    word, signed, width, real = (u64, i64, 64, f64) if dtype is f64 else (u32, i32, 32, f32)
+    signed: Any = i64 if dtype is f64 else i32
+    word, width, real = _WIDE if dtype is f64 else _NARROW
     first = place - place % 2
     radius = np.sqrt(-2 * np.log((real(bits(words, first, word)) + 0.5) * 2.0**-width))
     angle = real(signed(bits(words, first + 1, word))) * (math.tau * 2.0**-width)
