@@ -12,10 +12,9 @@ TAKES_ALL = bool(os.environ.get("RUDA_EVERY_TEST"))
 
 TABLES = ("test_scalars", "test_atomics", "test_warps")
 """Each case is another operation or type, which each target spells in its own way."""
-ALIKE = (
-    *("test_idioms", "test_programs", "test_random_blocks", "test_random_indexes", "test_rust"),
-    *("test_tile_programs", "test_tile_attention"),
-)
+PRODUCTS = ("test_tile_products", "test_tile_attention")
+"""A case takes a GPU's passes a second or more."""
+ALIKE = ("test_idioms", "test_programs", "test_random_blocks", "test_random_indexes", "test_rust", "test_tile_programs")
 """Many cases of one kind, of which a device takes half its usual share."""
 
 
@@ -27,24 +26,28 @@ class Share:
     one_in: int = 1
     tables: int = 1
     tiles: int = 1
-    each_function: tuple[str, ...] = ()
-    """The kinds, of "threads" and "tiles", in which it also takes a case of every test function."""
-    types_by_file: bool = False
-    """It sees every dtype in each file that has it, and not just once in each kind."""
+    products: int = 1
+    each_function: str | None = None
+    """The kind, "threads" or "tiles", of which it takes a case of every test function, as it does of the tables."""
+    types_by_file: str | None = None
+    """The kind of which it meets every dtype in each file that has it, and not just once."""
 
     def takes(self, test):
         file = test.path.stem
         one_in = self.tiles if is_of_tiles(test) else self.tables if file in TABLES else self.one_in
-        return is_turn(case_of(test), one_in * (2 if file in ALIKE else 1), self.turn)
+        one_in = self.products if file in PRODUCTS else one_in * (2 if file in ALIKE else 1)
+        return is_turn(case_of(test), one_in, self.turn)
 
     def musts(self, test):
         """What the sample must hold an example of, of which this test is one."""
         file, kind, found = test.path.stem, "tiles" if is_of_tiles(test) else "threads", set()
-        if kind in self.each_function:
-            found.add((file, test.originalname))
-        if file not in ALIKE:
+        # `half` cuts a list of operations or of dtypes in two.
+        half = test.callspec.params.get("half")
+        if kind == self.each_function or file in TABLES or half is not None:
+            found.add((file, test.originalname, half))
+        if kind == self.types_by_file or file not in PRODUCTS:
             types = filter(None, map(_dtype_name, test.callspec.params.values()))
-            found |= {(file if self.types_by_file else kind, name) for name in types}
+            found |= {(file if kind == self.types_by_file else kind, name) for name in types}
         return found
 
     def sample(self, tests):

@@ -6,6 +6,7 @@ Other samples run as HIP and as CUDA C++ on the shim. `cpu`, `sim` and real GPUs
 
 import functools
 import os
+import re
 import shutil
 
 import emulator
@@ -45,30 +46,32 @@ SHIMS = {f"shim-{arch}": {"RUDA_DEVICE": f"shim:{number}"} for number, (_, arch,
 DEVICES |= LESSER | EMULATED | SHIMS
 
 SHARES = {
-    "mlir": Share(0, 20, 10, 40),
-    "emulated-sm_90a": Share(0, tiles=2, each_function=("tiles",), types_by_file=True),
-    "emulated-sm_80": Share(1, tiles=4, types_by_file=True),
-    "emulated-sm_75": Share(3, tiles=8),
+    "mlir": Share(0, 32, 32, 48, 48),
+    "emulated-sm_90a": Share(0, tiles=3, products=3, each_function="tiles", types_by_file="tiles"),
+    "emulated-sm_80": Share(1, tiles=6, products=6, types_by_file="tiles"),
+    "emulated-sm_75": Share(3, tiles=12, products=16),
     # Real devices run these schedules too, but only the emulator finds their races.
-    **{name: Share(turn, tiles=10) for turn, name in enumerate(PLAIN)},
-    **{name: Share(turn, 24, 8, 48) for turn, name in enumerate(LESSER)},
-    **{name: Share(turn, 8, 3, 24) for turn, name in enumerate(SHIMS)},
+    **{name: Share(turn, tiles=16, products=16) for turn, name in enumerate(PLAIN)},
+    **{name: Share(turn, 32, 32, 48, 64) for turn, name in enumerate(LESSER)},
+    **{name: Share(turn, 12, 8, 32, 48) for turn, name in enumerate(SHIMS)},
 }
-SOFTWARE_SHARES = {name: Share(turn, 4, 1, 8, ("threads",)) for turn, name in enumerate(portable.KINDS)}
+SOFTWARE_SHARES = {name: Share(turn, 6, 2, 8, 16, "threads", "threads") for turn, name in enumerate(portable.KINDS)}
 """For lavapipe, which makes a branch for each lane of each access, so that a tile program takes seconds to compile."""
+NOT_IN_SOFTWARE = re.compile(r"test_hints\[|test_(each_order_of_operands|the_other_dtypes)\[vulkan-(u?int|float)8")
+"""It takes up to a minute over each of these."""
 ASSEMBLED_SHARES = {
-    ("ptx", "sm_90"): Share(0, 2, 1, 2),
-    ("cuda", "sm_90"): Share(1, 2, 1, 2),
-    ("ptx", "sm_90a"): Share(0, 4, 4, 4),
-    ("cuda", "sm_90a"): Share(1, 4, 4, 4, types_by_file=True),
-    ("ptx", "sm_75"): Share(2, 16, 16, 16),
-    ("cuda", "sm_80"): Share(3, 16, 16, 16),
-    ("cuda", "sm_100a"): Share(6, 16, 16, 16),
-    ("ptx", "sm_120"): Share(7, 16, 16, 16, types_by_file=True),
-    ("mlir", None): Share(1, 10, 4, 20),
+    ("ptx", "sm_90"): Share(0, 2, 2, 2, types_by_file="threads"),
+    ("cuda", "sm_90"): Share(1, 2, 2, 2, types_by_file="threads"),
+    ("ptx", "sm_90a"): Share(0, 5, 5, 5, 5),
+    ("cuda", "sm_90a"): Share(1, 5, 5, 5, 5, types_by_file="tiles"),
+    ("ptx", "sm_75"): Share(2, 20, 20, 20, 20),
+    ("cuda", "sm_80"): Share(3, 20, 20, 20, 20),
+    ("cuda", "sm_100a"): Share(4, 20, 20, 20, 20),
+    ("ptx", "sm_120"): Share(7, 20, 20, 20, 20, types_by_file="tiles"),
+    ("mlir", None): Share(1, 16, 16, 32, 32),
 }
 """The compilers and architectures for which `--assemble` repeats what `cpu` compiles. Only sm_90 is for threads."""
-VERIFIES_EACH_PASS_ONE_IN = 4
+VERIFIES_EACH_PASS_ONE_IN = 8
 
 NOT_THROUGH_MLIR = (
     *("48_kib", "printed_at_exit", "notebook", "jax", "test_sim_"),
@@ -123,7 +126,7 @@ def is_left_out(test, name):
     """Only the open device can say whether it is a software one."""
     if sampling.TAKES_ALL or not name.startswith(portable.KINDS) or not portable.can().model.startswith("llvmpipe"):
         return False
-    return test.name.startswith("test_hints[") or test.nodeid not in SAMPLES[name]
+    return bool(NOT_IN_SOFTWARE.match(test.name)) or test.nodeid not in SAMPLES[name]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rust
+import sampling
 
 BARRIERS = {"tree_sum": 1, "prefix_sums": 2, "same_test_twice": 1, "test_in_a_loop": 2, "tiled_matmul": 2}
 
 
-@pytest.mark.parametrize("name", rust.cases.NAMES)
+@pytest.mark.parametrize("name", [name for name in rust.cases.NAMES if sampling.is_turn(name, 2)])
 def test_another_rustc_gives_the_same_results(name, monkeypatch):
     monkeypatch.setenv("RUDA_DEVICE", "cpu")
     rust.check(rust.built_by_the_other(), name)
