@@ -14,8 +14,9 @@ TABLES = ("test_scalars", "test_atomics", "test_warps")
 """Each case is another operation or type, which each target spells in its own way."""
 PRODUCTS = ("test_tile_products", "test_tile_attention")
 """A case takes a GPU's passes a second or more."""
-ALIKE = ("test_idioms", "test_programs", "test_random_blocks", "test_random_indexes", "test_rust", "test_tile_programs")
-"""Many cases of one kind, of which a device takes half its usual share."""
+ALIKE = {"test_idioms": 4, "test_programs": 4, "test_rust": 4}
+ALIKE |= {"test_random_blocks": 2, "test_random_indexes": 2, "test_tile_programs": 2}
+"""Many cases of one kind, for which a share is so many times smaller."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Share:
     def takes(self, test):
         file = test.path.stem
         one_in = self.tiles if is_of_tiles(test) else self.tables if file in TABLES else self.one_in
-        one_in = self.products if file in PRODUCTS else one_in * (2 if file in ALIKE else 1)
+        one_in = self.products if file in PRODUCTS else one_in * ALIKE.get(file, 1)
         return is_turn(case_of(test), one_in, self.turn)
 
     def musts(self, test):

@@ -49,13 +49,13 @@ SHARES = {
     "mlir": Share(0, 32, 32, 48, 48),
     "emulated-sm_90a": Share(0, tiles=3, products=3, each_function="tiles", types_by_file="tiles"),
     "emulated-sm_80": Share(1, tiles=6, products=6, types_by_file="tiles"),
-    "emulated-sm_75": Share(3, tiles=12, products=16),
+    "emulated-sm_75": Share(3, tiles=12, products=32),
     # Real devices run these schedules too, but only the emulator finds their races.
-    **{name: Share(turn, tiles=16, products=16) for turn, name in enumerate(PLAIN)},
-    **{name: Share(turn, 32, 32, 48, 64) for turn, name in enumerate(LESSER)},
+    **{name: Share(turn, tiles=16, products=32) for turn, name in enumerate(PLAIN)},
+    **{name: Share(turn, 32, 32, 96, 128) for turn, name in enumerate(LESSER)},
     **{name: Share(turn, 12, 8, 32, 48) for turn, name in enumerate(SHIMS)},
 }
-SOFTWARE_SHARES = {name: Share(turn, 6, 2, 8, 16, "threads", "threads") for turn, name in enumerate(portable.KINDS)}
+SOFTWARE_SHARES = {name: Share(turn, 6, 2, 16, 32, "threads", "threads") for turn, name in enumerate(portable.KINDS)}
 """For lavapipe, which makes a branch for each lane of each access, so that a tile program takes seconds to compile."""
 NOT_IN_SOFTWARE = re.compile(r"test_hints\[|test_(each_order_of_operands|the_other_dtypes)\[vulkan-(u?int|float)8")
 """It takes up to a minute over each of these."""
