@@ -1,0 +1,278 @@
+"""Attention, with a running softmax over one tile of keys after another, so that no score is stored."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import ruda
+from ruda import tile
+
+from .._calls import Call, Shape
+from .._types import DType, working
+from ._arguments import aligned_empty, power_above, refuse, require_one_dtype, require_usual_floats, round_up
+from ._rows import row_sums
+from ._softmax import shift_for
+
+_WIDEST = 256
+"""Of a tile of queries or values. Wider heads are taken in slices."""
+
+_LEAST_SPAN = 256
+"""Fewer keys are not worth a program of their own."""
+
+
+@dataclass(frozen=True)
+class Average:
+    """Of the values seen so far: each query's top score, its weights' total, and their weighted sums."""
+
+    top: Any
+    total: Any
+    sums: Any
+
+    @staticmethod
+    def start(rows: int, width: int, dtype: Any) -> "Average":
+        dtype = np.float64 if dtype == np.float64 else np.float32
+        return Average(
+            tile.full((rows, 1), -np.inf, dtype), tile.zeros((rows, 1), dtype), tile.zeros((rows, width), dtype)
+        )
+
+    def including(self, scores: Any, values: Any) -> "Average":
+        top = np.maximum(self.top, scores.max(axis=1, keepdims=True))
+        weights, decay = np.exp(scores - shift_for(top)), np.exp(self.top - shift_for(top))
+        total = self.total * decay + row_sums(weights)
+        return Average(top, total, self.sums * decay + weights.astype(values.dtype) @ values)
+
+    def store(self, out: Any, parts: Any) -> None:
+        """With `parts`, as one of several that `join` will weigh."""
+        if parts is None:
+            out.store(self.sums * _reciprocal(self.total))
+        else:
+            out.store(self.sums)
+            parts[0].store(self.top)
+            parts[1].store(self.total)
+
+
+def _reciprocal(total: Any) -> Any:
+    """A query that sees no key gives zeros."""
+    return np.where(total == 0, 0, 1 / total)
+
+
+@ruda.kernel
+def _join(sums: Any, tops: Any, totals: Any, out: Any, count: ruda.Const) -> None:
+    (row, column), width = out.origin, out.shape[1]
+    tops, totals = tile.load(tops, (0, row, 0), (count, 1, 1), -np.inf), tile.load(totals, (0, row, 0), (count, 1, 1))
+    decay = np.exp(tops - shift_for(tops.max()))
+    shares = decay * _reciprocal((decay * totals).sum())
+    out.store((shares * tile.load(sums, (0, row, column), (count, 1, width))).sum(axis=0))
+
+
+def launch(call: Call, kernel: Any, out: ruda.Tensor, piece: Shape, splits: int, *arguments: Any) -> None:
+    """Each piece of `out`, which is row-major, gets so many programs. A new first axis counts several."""
+    piece = (1,) * (out.ndim - 2) + piece
+    if splits == 1:
+        kernel(ruda.partition(out, piece), None, *arguments)
+        return
+    dtype, rows, width = working(out.dtype), math.prod(out.shape[:-1]), out.shape[-1]
+    sums = call.empty((splits, *out.shape), dtype)
+    tops, totals = (aligned_empty(call, (splits, rows, 1), dtype) for _ in range(2))
+    parts = tuple(ruda.partition(one.reshape(*sums.shape[:-1], 1), (1, *piece[:-1], 1)) for one in (tops, totals))
+    kernel(ruda.partition(sums, (1, *piece)), parts, *arguments)
+    count = max(power_above(splits), 8)
+    pieces = ruda.partition(out.reshape(rows, width), (1, min(power_above(width), 4096 // count)))
+    _join(sums.reshape(splits, rows, width), tops, totals, pieces, count)
+
+
+def _matching(tensor: Any, index: Any, lengths: Any) -> Any:
+    """Its matrix for one of the result's. Along each axis, equal runs of those share one."""
+    places = zip(index, tensor.shape[:-2], lengths, strict=True)
+    return tensor[tuple([min(at // (whole // own), own - 1) for at, own, whole in places])]
+
+
+def _attend(
+    out: Any, parts: Any, inputs: Any, lengths: Any, scale: Any, span: Any, causal: ruda.Const, plan: ruda.Const
+) -> None:
+    (*index, row, column), (m, width), n = out.origin, out.shape[-2:], plan.keys
+    first = 0 if parts is None else index.pop(0) * span
+    q, k, v, mask = [None if one is None else _matching(one, index, lengths) for one in inputs]
+    last = len(k) if parts is None else min(first + span, len(k))
+    queries, average = tile.load(q, (row, 0), (m, plan.depth)), Average.start(m, width, q.dtype)
+    for at in range(first, min(row + m, last) if causal else last, n):
+        scores = queries @ tile.load(k, (at, 0), (n, plan.depth)).T
+        if plan.is_sliced:
+            for start in range(plan.depth, q.shape[1], plan.depth):
+                scores += tile.load(q, (row, start), (m, plan.depth)) @ tile.load(k, (at, start), (n, plan.depth)).T
+        scores, keys = scores * scale, at + tile.arange(n)
+        if mask is not None:
+            given = tile.load(mask, (row, at), (m, n)) if plan.mask_has_rows else tile.load(mask, (0, at), (1, n))
+            scores = (
+                np.where(given != 0, scores, -np.inf) if mask.dtype == np.uint8 else scores + given.astype(scores.dtype)
+            )
+        visible = (keys < len(k)) & (keys <= row + tile.arange(m)[:, None]) if causal else keys < len(k)
+        average = average.including(np.where(visible, scores, -np.inf), tile.load(v, (at, column), (n, width)))
+    average.store(out, parts)
+
+
+@cache
+def kernel_for(function: Any, dtype: DType) -> Any:
+    """What `fast_math` loses lies far below the rounding of 16 bits."""
+    return ruda.kernel(fast_math=dtype.itemsize == 2)(function)
+
+
+class _Plan(NamedTuple):
+    queries: int
+    keys: int
+    depth: int
+    """Of a tile of queries or keys."""
+    width: int
+    """Of a tile of values."""
+    is_sliced: bool
+    mask_has_rows: bool
+
+
+def head_size(size: int, most: int = _WIDEST) -> int:
+    return min(round_up(max(size, 1), 16 if size <= 32 else 32 if size <= 128 else 64), most)
+
+
+def instruction_for(call: Call, dtype: DType) -> str | None:
+    """The best that multiplies these. Those for f32 would round it."""
+    usable = (name for name, types in call.capabilities.matrix.items() if dtype.type in types)
+    return next(usable, None) if dtype.itemsize == 2 else None
+
+
+def _plan(call: Call, q: ruda.Tensor, v: ruda.Tensor, mask: Any) -> _Plan:
+    instruction, (length, size) = instruction_for(call, q.dtype), q.shape[-2:]
+    most = _WIDEST if instruction in ("wgmma", "mma.sync") or call.capabilities.device == "cpu" else _WIDEST // 2
+    depth, width = head_size(size, most), head_size(v.shape[-1], most)
+    if instruction == "wgmma":
+        m, n = 128, 128 if max(depth, width) <= 128 else 64
+    elif instruction == "mma.sync":
+        m, n = 128 if width <= 128 else 64, 64
+    elif call.capabilities.device == "cpu":
+        m, n = 128, 128
+    else:
+        m, n = (64, 64) if q.dtype != np.float64 else (32, 32)
+    m = min(m, 16 if length <= 16 else 64 if length <= 64 else m)
+    return _Plan(m, n, depth, width, size > depth, mask is not None and mask.shape[-2] > 1)
+
+
+def splits_for(programs: int, most: int, room: int) -> int:
+    """Into how many to cut each program, so that the last round of them leaves the fewest of `room` places idle."""
+
+    def cost(splits: int) -> float:
+        return math.ceil(programs * splits / room) * (1 / splits + 1 / max(most, 1)) * (1 if splits == 1 else 1.1)
+
+    return min(range(1, max(min(most, 4 * room // programs, 256), 1) + 1), key=cost)
+
+
+def scaled_dot_product_attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+    *,
+    out: Any = None,
+) -> Any:
+    """`softmax(query @ key.mT * scale + attn_mask) @ value`, for shapes (..., L, E), (..., S, E) and (..., S, Ev).
+
+    A mask of bools says which keys a query sees, and with `is_causal` query i sees none after key i. With
+    `enable_gqa`, consecutive heads of the query, along axis -3, share a head of the key and of the value.
+    """
+    refuse("scaled_dot_product_attention", dropout_p=dropout_p)
+    call = Call("scaled_dot_product_attention", query, key, value, attn_mask, out=out)
+    q, k, v, mask = call.tensors
+    batch = _batch_of(call, enable_gqa)
+    result = call.output((*batch, q.shape[-2], v.shape[-1]), q.dtype)
+    if not k.shape[-2]:
+        result[...] = np.zeros((), q.dtype)
+    elif result.size:
+        scale = max(q.shape[-1], 1) ** -0.5 if scale is None else float(scale)
+        q, k, v, mask, result = (_with_rank(one, max(result.ndim, 4)) for one in (q, k, v, mask, result))
+        _run(call, q, k, v, mask, result, scale, bool(is_causal))
+    return call.result()
+
+
+def _batch_of(call: Call, is_grouped: bool) -> Shape:
+    q, k, v, mask = call.tensors
+    require_usual_floats(call, query=q, attn_mask=None if mask is None or mask.dtype == np.bool_ else mask)
+    require_one_dtype(call, query=q, key=k, value=v)
+    shapes = f"`query`, `key` and `value` have shapes {q.shape}, {k.shape} and {v.shape}"
+    if min(q.ndim, k.ndim, v.ndim) < 2 + bool(is_grouped) or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
+        heads = "heads, " * bool(is_grouped)
+        raise ValueError(f"{call.name}: {shapes}, not (..., {heads}L, E), (..., {heads}S, E) and (..., {heads}S, Ev)")
+    batches = [one.shape[:-2] for one in (q, k, v)]
+    if is_grouped:
+        if any(q.shape[-3] % heads if heads else q.shape[-3] for heads in (k.shape[-3], v.shape[-3])):
+            raise ValueError(f"{call.name}: {shapes}, but `enable_gqa` needs heads that divide the query's")
+        batches = [(*one[:-1], q.shape[-3]) for one in batches]
+    try:
+        batch = batches[0] if len(set(batches)) == 1 else np.broadcast_shapes(*batches)
+    except ValueError:
+        raise ValueError(f"{call.name}: {shapes}, which do not broadcast. Grouped heads need `enable_gqa`.") from None
+    scores = (*batch, q.shape[-2], k.shape[-2])
+    if mask is not None:
+        pairs = zip(mask.shape[::-1], scores[::-1], strict=False)
+        if mask.ndim > len(scores) or any(own not in (1, whole) for own, whole in pairs):
+            raise ValueError(f"{call.name}: `attn_mask` has shape {mask.shape}, which does not broadcast to {scores}")
+    return batch
+
+
+def _with_rank(tensor: Any, rank: int) -> Any:
+    return tensor if tensor is None or tensor.ndim == rank else tensor[(None,) * (rank - tensor.ndim)]
+
+
+def _unrepeated(tensor: ruda.Tensor, axes: int) -> ruda.Tensor:
+    """With a length of 1 along those of its first axes that are broadcast."""
+    is_repeated = [
+        length > 1 and not stride for length, stride in zip(tensor.shape[:axes], tensor.strides, strict=False)
+    ]
+    return tensor[tuple(slice(1 if one else None) for one in is_repeated)] if any(is_repeated) else tensor
+
+
+def _aligned(call: Call, tensor: ruda.Tensor) -> ruda.Tensor:
+    """A copy with its rows padded by zeros to multiples of 16 bytes, if they are not such already."""
+    (*strides, step), size = tensor.strides, tensor.dtype.itemsize
+    if step == size and not any(one % 16 or one < 0 for one in (tensor.address, tensor.shape[-1] * size, *strides)):
+        return tensor
+    made = call.zeros((*tensor.shape[:-1], round_up(tensor.shape[-1], 16 // size)), tensor.dtype)
+    made[..., : tensor.shape[-1]] = tensor
+    return made
+
+
+def _packed(call: Call, q: Any, k: Any, v: Any, mask: Any, out: Any) -> tuple[Any, Any, Any]:
+    """The queries, mask and result, with each group of heads as the rows of one, so that its keys are read once."""
+    (*batch, heads, length, _), groups = out.shape, max(k.shape[-3], v.shape[-3])
+    if heads == groups or q.shape[-3] != heads or groups % k.shape[-3] or groups % v.shape[-3]:
+        return q, mask, out
+    rows = heads // groups * length
+    if mask is not None and mask.shape[-3:-1] != (1, 1):
+        try:
+            whole = mask.broadcast_to((*mask.shape[:-3], heads, length, mask.shape[-1]))
+            mask = whole.reshape((*mask.shape[:-3], groups, rows, mask.shape[-1]), copy=False)
+        except ValueError:
+            return q, mask, out
+    return call.reshape(q, (*q.shape[:-3], groups, rows, q.shape[-1])), mask, out.reshape(*batch, groups, rows, -1)
+
+
+def _run(call: Call, q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, is_causal: bool) -> None:
+    k, v = (_unrepeated(one, one.ndim - 2) for one in (k, v))
+    if mask is not None:
+        mask = _unrepeated(mask, mask.ndim - 1).view(np.uint8 if mask.dtype == np.bool_ else mask.dtype)
+        mask = mask.broadcast_to((*mask.shape[:-1], k.shape[-2]))
+    if is_causal:
+        k, v = (one[..., : q.shape[-2], :] if k.shape[-2] > q.shape[-2] else one for one in (k, v))
+    elif q.shape[-2] < 128:
+        q, mask, out = _packed(call, q, k, v, mask, out)
+    plan, keys = _plan(call, q, v, mask), k.shape[-2]
+    if instruction_for(call, q.dtype) and mask is not None and mask.strides[-1]:
+        mask = _aligned(call, mask)
+    programs = math.prod(out.shape[:-2]) * ruda.cdiv(out.shape[-2], plan.queries)
+    most = 1 if is_causal or plan.width < out.shape[-1] else keys // _LEAST_SPAN
+    span = round_up(ruda.cdiv(keys, splits_for(programs, most, call.capabilities.processors)), plan.keys)
+    arguments = (q, k, v, mask), out.shape[:-2], scale, span, is_causal, plan
+    launch(call, kernel_for(_attend, q.dtype), out, (plan.queries, plan.width), ruda.cdiv(keys, span), *arguments)
