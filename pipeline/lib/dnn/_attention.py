@@ -84,23 +84,23 @@ def launch(call: Call, kernel: Any, out: ruda.Tensor, piece: Shape, splits: int,
     _join(sums.reshape(splits, rows, width), tops, totals, pieces, count)
 
 
-def _matching(tensor: Any, index: Any, lengths: Any) -> Any:
-    """Its matrix for one of the result's. Along each axis, equal runs of those share one."""
-    places = zip(index, tensor.shape[:-2], lengths, strict=True)
-    return tensor[tuple([min(at // (whole // own), own - 1) for at, own, whole in places])]
+def _matrix(tensor: Any, index: Any, group: int = 1) -> Any:
+    """The one at an index of the result's. So many heads share one, and an axis of length 1 serves every index."""
+    assert group > 0
+    places = zip([*index[:-1], index[-1] // group], tensor.shape[:-2], strict=True)
+    return tensor[tuple([min(at, length - 1) for at, length in places])]
 
 
-def _attend(
-    out: Any, parts: Any, inputs: Any, lengths: Any, scale: Any, span: Any, causal: ruda.Const, plan: ruda.Const
-) -> None:
+def _attend(out: Any, parts: Any, inputs: Any, groups: Any, scale: Any, span: Any, plan: ruda.Const) -> None:
     (*index, row, column), (m, width), n = out.origin, out.shape[-2:], plan.keys
-    first = 0 if parts is None else index.pop(0) * span
-    q, k, v, mask = [None if one is None else _matching(one, index, lengths) for one in inputs]
+    first, column = 0 if parts is None else index.pop(0) * span, column if plan.has_wide_values else 0
+    q, k, v = _matrix(inputs[0], index), _matrix(inputs[1], index, groups[0]), _matrix(inputs[2], index, groups[1])
+    mask, causal = None if inputs[3] is None else _matrix(inputs[3], index), plan.is_causal
     last = len(k) if parts is None else min(first + span, len(k))
     queries, average = tile.load(q, (row, 0), (m, plan.depth)), Average.start(m, width, q.dtype)
     for at in range(first, min(row + m, last) if causal else last, n):
         scores = queries @ tile.load(k, (at, 0), (n, plan.depth)).T
-        if plan.is_sliced:
+        if plan.has_wide_keys:
             for start in range(plan.depth, q.shape[1], plan.depth):
                 scores += tile.load(q, (row, start), (m, plan.depth)) @ tile.load(k, (at, start), (n, plan.depth)).T
         scores, keys = scores * scale, at + tile.arange(n)
@@ -127,7 +127,9 @@ class _Plan(NamedTuple):
     """Of a tile of queries or keys."""
     width: int
     """Of a tile of values."""
-    is_sliced: bool
+    has_wide_keys: bool
+    has_wide_values: bool
+    is_causal: bool
     mask_has_rows: bool
 
 
@@ -141,7 +143,7 @@ def instruction_for(call: Call, dtype: DType) -> str | None:
     return next(usable, None) if dtype.itemsize == 2 else None
 
 
-def _plan(call: Call, q: ruda.Tensor, v: ruda.Tensor, mask: Any) -> _Plan:
+def _plan(call: Call, q: ruda.Tensor, v: ruda.Tensor, mask: Any, is_causal: bool) -> _Plan:
     instruction, (length, size) = instruction_for(call, q.dtype), q.shape[-2:]
     most = _WIDEST if instruction in ("wgmma", "mma.sync") or call.capabilities.device == "cpu" else _WIDEST // 2
     depth, width = head_size(size, most), head_size(v.shape[-1], most)
@@ -154,7 +156,9 @@ def _plan(call: Call, q: ruda.Tensor, v: ruda.Tensor, mask: Any) -> _Plan:
     else:
         m, n = (64, 64) if q.dtype != np.float64 else (32, 32)
     m = min(m, 16 if length <= 16 else 64 if length <= 64 else m)
-    return _Plan(m, n, depth, width, size > depth, mask is not None and mask.shape[-2] > 1)
+    return _Plan(
+        m, n, depth, width, size > depth, v.shape[-1] > width, is_causal, mask is not None and mask.shape[-2] > 1
+    )
 
 
 def splits_for(programs: int, most: int, room: int) -> int:
@@ -268,11 +272,11 @@ def _run(call: Call, q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, 
         k, v = (one[..., : q.shape[-2], :] if k.shape[-2] > q.shape[-2] else one for one in (k, v))
     elif q.shape[-2] < 128:
         q, mask, out = _packed(call, q, k, v, mask, out)
-    plan, keys = _plan(call, q, v, mask), k.shape[-2]
+    plan, keys = _plan(call, q, v, mask, is_causal), k.shape[-2]
     if instruction_for(call, q.dtype) and mask is not None and mask.strides[-1]:
         mask = _aligned(call, mask)
     programs = math.prod(out.shape[:-2]) * ruda.cdiv(out.shape[-2], plan.queries)
-    most = 1 if is_causal or plan.width < out.shape[-1] else keys // _LEAST_SPAN
+    most = 1 if is_causal or plan.has_wide_values else keys // _LEAST_SPAN
     span = round_up(ruda.cdiv(keys, splits_for(programs, most, call.capabilities.processors)), plan.keys)
-    arguments = (q, k, v, mask), out.shape[:-2], scale, span, is_causal, plan
+    arguments = (q, k, v, mask), tuple(out.shape[-3] // one.shape[-3] for one in (k, v)), scale, span, plan
     launch(call, kernel_for(_attend, q.dtype), out, (plan.queries, plan.width), ruda.cdiv(keys, span), *arguments)

@@ -18,10 +18,11 @@ _PROGRAMS = 16
 """For each processor. They are small, and only the device knows which sequences are long."""
 
 
-def _decode(out: Any, parts: Any, inputs: Any, scale: Any, splits: Any, n: ruda.Const, depth: ruda.Const) -> None:
+def _decode(out: Any, parts: Any, inputs: Any, scale: Any, splits: Any, sizes: ruda.Const) -> None:
     (*split, sequence, head, row, column), (m, width) = out.origin, out.shape[-2:]
-    q, keys, values, table, lengths, pages = inputs
-    length, page = int(lengths[sequence]), keys.shape[1]
+    (q, keys, values, table, lengths, pages), (page, n, depth) = inputs, sizes
+    assert len(keys) == len(values) and splits > 0
+    length = int(lengths[sequence])
     assert 0 <= length <= pages * page, "paged_attention: a length is negative, or more than its pages hold"
     length, page_steps = min(max(length, 0), pages * page), ruda.cdiv(page, n)
     steps = length // page * page_steps + ruda.cdiv(length % page, n)
@@ -31,7 +32,7 @@ def _decode(out: Any, parts: Any, inputs: Any, scale: Any, splits: Any, n: ruda.
     for step in range(first, min(first + span, steps)):
         number, at = step // page_steps, step % page_steps * n
         # The rest of a page may hold anything, and a weight of 0 would not hide a NaN.
-        block, filled = table[sequence * pages + number], min(length - number * page, page)
+        block, filled = table[min(sequence * pages + number, len(table) - 1)], min(length - number * page, page)
         scores = queries @ tile.load(keys[block, :filled, head], (at, 0), (n, depth)).T * scale
         scores = np.where(at + tile.arange(n) < filled, scores, -np.inf)
         average = average.including(scores, tile.load(values[block, :filled, head], (at, column), (n, width)))
@@ -74,22 +75,21 @@ def paged_attention(
     result = call.output((batch, heads, width), q.dtype)
     if result.size:
         q, result = (call.reshape(one, (batch, groups, heads // groups, one.shape[2])) for one in (q, result))
-        has_matrices = instruction_for(call, q.dtype) is not None
-        m, n = 16 if has_matrices else min(power_above(heads // groups), 16), min(max(power_above(page), 16), 32)
+        m, n, warps, programs_each = _schedule(call, q, page)
         programs = batch * groups * ruda.cdiv(heads // groups, m)
         most = table.shape[1] * page // _LEAST_STEPS if head_size(width) >= width else 1
-        splits = max(min(ruda.cdiv(_PROGRAMS * call.capabilities.processors, programs), most, 256), 1)
-        scale = max(size, 1) ** -0.5 if scale is None else float(scale)
-        arguments = (
-            (q, k, v, _flat(call, table), _flat(call, counts), table.shape[1]),
-            scale,
-            splits,
-            n,
-            round_up(max(size, 1), 32),
-        )
-        kernel = kernel_for(_decode, q.dtype).tuned(warps=1 if has_matrices else None)
+        splits = max(min(ruda.cdiv(programs_each * call.capabilities.processors, programs), most, 256), 1)
+        scale, sizes = max(size, 1) ** -0.5 if scale is None else float(scale), (page, n, round_up(max(size, 1), 32))
+        arguments = (q, k, v, _flat(call, table), _flat(call, counts), table.shape[1]), scale, splits, sizes
+        kernel = kernel_for(_decode, q.dtype).tuned(warps=warps)
         launch(call, kernel, result, (m, head_size(width)), splits, *arguments)
     return call.result()
+
+
+def _schedule(call: Call, q: ruda.Tensor, page: int) -> tuple[int, int, int | None, int]:
+    has_matrices = instruction_for(call, q.dtype) is not None
+    m, n = 16 if has_matrices else min(power_above(q.shape[2]), 16), min(max(power_above(page), 16), 32)
+    return m, n, 1 if has_matrices else None, _PROGRAMS
 
 
 def _flat(call: Call, tensor: ruda.Tensor) -> ruda.Tensor:

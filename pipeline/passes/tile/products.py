@@ -22,7 +22,7 @@ from .atoms import FP8, PLAIN, A, B, Factor, atom_for, matrices_of, matrix_for
 from .digits import round_up
 from .fold import is_merged, part_of
 from .plans import Plan, fit, plans_of
-from .regions import block_of, step, users_of, within
+from .regions import block_of, is_in_loop, step, users_of, within
 from .specialise import why_no_producer
 from .windows import Windows, loaded
 
@@ -76,6 +76,11 @@ class _Stager:
         self.kernel, self.target, self.windows = kernel, target, Windows(kernel)
         self.rings: dict[Hashable, SSAValue] = {}
         self.filled: dict[Hashable, _Filled] = {}
+        streamed = [load for load in find(kernel, tile.LoadOp) if is_in_loop(load)]
+        # A producer leaves each processor one block, which loops that load for themselves could not keep busy.
+        self.is_worth_a_producer = not streamed or any(
+            not (self.windows.why_not_copied(load) or self.why_not_mapped(load, load)) for load in streamed
+        )
 
     def multiply(self, plan: Plan) -> None:
         op, b, in_registers = plan.op, Builder.before(plan.op), plan.a_in_registers
@@ -114,11 +119,16 @@ class _Stager:
             return "registers", f"this factor is not loaded ahead of its turn, because {why}"
         if "wgmma" not in self.target.features:
             return "async", None
-        why = "its tensor has one axis" if len(load.spans) == 1 else self.windows.why_not_mapped(load)
+        why = self.why_not_mapped(load, user)
         if not why and not found.boxes(home):
             why = "the axes that it merges make no box"
-        why = why or why_no_producer(self.kernel, load, user)
-        return ("async", f"the copy engine cannot load this factor, because {why}") if why else ("tensor", None)
+        if why:
+            return "async", f"the copy engine cannot load this factor, because {why}"
+        return "tensor" if self.is_worth_a_producer else "async", None
+
+    def why_not_mapped(self, load: tile.LoadOp, user: Operation) -> str | None:
+        why = "its tensor has one axis" if len(load.spans) == 1 else self.windows.why_not_mapped(load)
+        return why or why_no_producer(self.kernel, load, user)
 
     def fill(self, value: SSAValue, home: tile.Home, user: Operation, sharers: Hashable) -> _Filled:
         """Once for each time that the value is made, as late as can be. The same sharers take turns in one ring."""
