@@ -193,6 +193,22 @@ def test_gather_and_scatter():
     np.testing.assert_array_equal(out[places], x[sources])
 
 
+def test_rows_picked_by_a_checked_index():
+    @ruda.kernel
+    def look_up(picks, table, out):
+        assert out.shape == (len(picks), table.shape[1])
+        row, column = ruda.position()
+        out[row, column] = table[picks[row], column]
+
+    picks, table, out = integers(30, 9, np.int64), integers((9, 24), dtype=np.int16), np.ones((30, 24), np.int16)
+    look_up.over(out.shape)(picks, table, out)
+    np.testing.assert_array_equal(out, table[picks])
+    picks[7] = 9
+    with pytest.raises(ruda.BoundsError):
+        look_up.over(out.shape)(picks, table, out)
+    np.testing.assert_array_equal(out, np.vstack([table, 0 * table])[picks])
+
+
 def test_plain_scatter():
     @ruda.kernel
     def scatter(places, x, out):

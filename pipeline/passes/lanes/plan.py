@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation
 
+from ...core.artifact import CLAIM
 from ...core.targets import Target
 from ...dialects import kir
 from ..analysis.dependence import controls, sources
@@ -18,6 +19,9 @@ GPU_THREADS = 256
 
 SPREAD_LANES = 4
 """Positions for each GPU thread that cannot use wide accesses. It takes this many loads in flight to fill the bus."""
+
+LONGEST_RUN = 16
+"""Positions that each take so many adjacent elements still count as neighbours, for half as much."""
 
 GPU_BUDGET = 1600
 """The most instructions, roughly, that a GPU thread may spend on all its lanes. Longer code is not bound by memory."""
@@ -61,8 +65,9 @@ def unit_axis(kernel: kir.KernelOp) -> int | None:
     ops, accesses, best, most = list(kernel.body.ops), _tensor_accesses(kernel), None, 0
     for axis in reversed(range(kernel.launch.rank)):
         shapes = position_shapes(kernel, ops, 2, {axis: Shape(1)})
-        near = [op for op in accesses if shapes[op.indices[0]].step in (-2, -1, 1, 2)]
-        if (score := sum(len(accesses) if op.writes else 1 for op in near)) > most:
+        steps = {op: abs(shapes[op.indices[0]].step or 0) for op in accesses}
+        near, runs = ([op for op, step in steps.items() if 0 < step <= limit] for limit in (2, LONGEST_RUN))
+        if (score := sum(len(accesses) if op.writes else 1 for op in near + runs)) > most:
             best, most = axis, score
         if sum(op.writes for op in near) * 2 > sum(op.writes for op in accesses):
             break
@@ -115,25 +120,39 @@ def _may_wait(loop: kir.WhileOp) -> bool:
 
 def gpu_plan(kernel: kir.KernelOp, target: Target, axis: int) -> Plan:
     """Wide accesses if all can be; else several narrow ones, each coalesced across threads; else one position."""
-    ops, rank, single = list(walk(kernel)), kernel.launch.rank, Plan(axis, 1, axis)
-    body, accesses = list(kernel.body.ops), _tensor_accesses(kernel)
+    checks = [op for op in find(kernel, kir.IfOp) if _records_a_failure(op, kernel)]
+    rare, rank, single = {inner for op in checks for inner in walk(op)}, kernel.launch.rank, Plan(axis, 1, axis)
+    ops, body = [op for op in walk(kernel) if op not in rare], list(kernel.body.ops)
+    accesses = [op for op in _tensor_accesses(kernel) if op not in rare]
     if not accesses or any(isinstance(op, kir.WhileOp | kir.AtomicOp | kir.CallOp) or _is_local(op) for op in ops):
         return single
     weight = sum(COSTLY_WEIGHT if is_costly(op) else 1 for op in ops if op.operands)
     affordable = 1 << max(GPU_BUDGET // weight, 1).bit_length() - 1
     if affordable == 1 or sum(isinstance(op, kir.IfOp) for op in ops) > MOST_BRANCHES:
         return single
-    packed = Plan(axis, min(target.vector_bytes // max(op.memory.dtype.size for op in accesses), affordable), axis)
+    shapes = position_shapes(kernel, body, 2, {axis: Shape(1)})
+    # A check that all of a thread's lanes share, as of a row's index, does not keep them apart.
+    if not all(shapes[op.condition].uniform for op in checks):
+        return single
+    widest = max(
+        op.memory.dtype.size for op in [op for op in accesses if not shapes[op.indices[0]].uniform] or accesses
+    )
+    packed = Plan(axis, min(target.vector_bytes // widest, affordable), axis)
     shapes = position_shapes(kernel, body, packed.lanes, packed.moving)
     moving = [(op, shape) for op in accesses if not (shape := shapes[op.indices[0]]).uniform]
     if kernel.launch.aligned and all(_is_packed(op, shape, packed.lanes) for op, shape in moving):
         return packed
-    if any(isinstance(value.owner, kir.LoadOp) for value in sources(op.indices[0] for op, _ in moving)):
+    if checks or any(isinstance(value.owner, kir.LoadOp) for value in sources(op.indices[0] for op, _ in moving)):
         return single
     lanes = min(SPREAD_LANES, affordable)
     if rank == 1:
         return Plan(axis, lanes, axis, GPU_THREADS)
     return Plan(axis, lanes, axis - 1 if axis else 1)
+
+
+def _records_a_failure(op: kir.IfOp, kernel: kir.KernelOp) -> bool:
+    claim = kernel.arguments.get(CLAIM)
+    return any(isinstance(inner, kir.AtomicOp) and inner.writes and inner.base is claim for inner in op.then.ops)
 
 
 def _is_local(op: Operation) -> bool:

@@ -69,6 +69,37 @@ kir.kernel @gather(%x: !kir.buffer<?xi32, unit 0>, %y: !kir.buffer<?xi32, unit 0
   kir.store %y[%i], %v
 }
 
+// Neither a wide index nor its check keeps the lanes apart, since they all share both.
+// CHECK-LABEL: @row
+// CHECK: kir.store %y[%{{[0-9]+}}], %{{[0-9]+}} align 16
+kir.kernel @row(%x: !kir.buffer<?xi64, unit 0>, %y: !kir.buffer<?xi16, unit 0>, %claim "$claim": !kir.buffer<?xi32>) over(1) narrow aligned {
+  %i = kir.index position 0 : i32
+  %zero = kir.const 0 : i32
+  %j = kir.load %x[%zero] : i64
+  %narrow = kir.cast %j : i32
+  %bad = kir.lt %narrow, %zero : i1
+  kir.if %bad {
+    %old = kir.atomic exchange %claim[%zero], %narrow : i32
+  }
+  %v = kir.cast %j : i16
+  kir.store %y[%i], %v
+}
+
+// Threads lie along the runs that are stored, and not along the vector that is only read.
+// CHECK-LABEL: @runs
+// CHECK-SAME: floordiv(add(extent(0), 3), 4)
+kir.kernel @runs(%x: !kir.buffer<?xi32, unit 0>, %y: !kir.buffer<?xi32, unit 0>) over(2) narrow aligned {
+  %i = kir.index position 0 : i32
+  %j = kir.index position 1 : i32
+  %stride = kir.host stride(y, 0) : i32
+  %eight = kir.const 8 : i32
+  %row = kir.mul %i, %stride : i32
+  %column = kir.mul %j, %eight : i32
+  %offset = kir.add %row, %column : i32
+  %v = kir.load %x[%i] : i32
+  kir.store %y[%offset], %v
+}
+
 // CHECK-LABEL: @once
 // CHECK-SAME: blocks(1) threads(1, 1, 1) grid(1)
 kir.kernel @once(%y: !kir.buffer<?xi32>) over(0) {
