@@ -335,6 +335,19 @@ def test_a_product_reads_what_its_program_has_just_stored():
     assert_equal(x, want)
 
 
+def test_a_resident_factor_beside_a_loop_over_slices():
+    @ruda.kernel
+    def sliced(a, b, c, rows):
+        resident, acc = tile.load(a, (c.origin[0], 0), (64, 32)), tile.zeros(c.shape, ruda.f32)
+        for page in range(len(b)):
+            acc += resident @ tile.load(b[page, :rows], (0, 0), (32, 32))
+        c.store(acc)
+
+    a, b = (np.random.default_rng(0).integers(-4, 4, shape).astype(np.float16) for shape in ((100, 32), (5, 32, 32)))
+    sliced(a, b, ruda.partition(c := np.empty((100, 32), np.float32), (64, 32)), 20)
+    np.testing.assert_array_equal(c, a[:, :20] @ b[:, :20].sum(0))
+
+
 def test_split_k_with_gathered_rows():
     @ruda.kernel
     def partial(a, ids, b, c):
