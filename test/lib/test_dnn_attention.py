@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from layers import agree, bf16, close, exact, f16, f32, f64, integers, needs_infinities, random, torch
+from torch.nn.attention.bias import causal_lower_right
 
 import ruda
 from ruda.lib import dnn
@@ -76,6 +77,17 @@ def test_few_queries_share_out_their_keys(length, dtype, is_masked, monkeypatch)
     mask = torch.arange(900, device=random().device)[None] > 600 if is_masked else None
     monkeypatch.setattr(_attention, "splits_for", lambda programs, most, room: most)
     agree(NAME, *inputs(1, 4, 2, length, 900, 64, 64, dtype), mask, enable_gqa=True)
+
+
+@large
+@pytest.mark.filterwarnings("ignore:Lower right")
+@pytest.mark.parametrize(("length", "keys"), [(130, 900), (130, 70), (1, 900)])
+def test_the_causal_mask_of_the_lower_right_corner(length, keys, monkeypatch):
+    monkeypatch.setattr(_attention, "splits_for", lambda programs, most, room: max(most, 1))
+    q, k, v = inputs(1, 4, 2, length, keys, 64, 64, bf16)
+    mask = torch.ones(length, keys, dtype=torch.bool).tril(keys - length)
+    found = dnn.scaled_dot_product_attention(q, k, v, causal_lower_right(length, keys), enable_gqa=True)
+    close(found, reference(q, k, v, mask, enable_gqa=True))
 
 
 @pytest.mark.only("cpu")

@@ -1,4 +1,4 @@
-"""Activations, embeddings and rotary positions."""
+"""Activations, embeddings, `linear` and rotary positions."""
 
 import math
 
@@ -89,6 +89,23 @@ def test_an_index_out_of_range_is_an_error(index):
         ruda.sync()
 
 
+@pytest.mark.parametrize(
+    ("shapes", "dtype"),
+    [
+        ([(2, 35, 48), (40, 48), (40,)], bf16),
+        pytest.param([(48,), (5, 48)], f32, marks=large),
+        pytest.param([(7, 48), (48,), ()], f32, marks=large),
+        pytest.param([(0, 48), (5, 48), (5,)], f32, marks=large),
+    ],
+)
+def test_linear(shapes, dtype):
+    agree("linear", *(random(*shape, dtype=dtype).requires_grad_() for shape in shapes), reference=affine)
+
+
+def affine(x, weight, bias=0):
+    return x @ weight.t() + bias
+
+
 def rotary(x, *arguments, **options):
     """The plain function behind the operator, which has no gradient of its own."""
     return torch.onnx.ops._impl.rotary_embedding_23._init_fn(x, *arguments, **options)
@@ -124,6 +141,7 @@ X = np.ones((2, 3, 6), np.float32)
         (TypeError, "input", lambda: dnn.embedding(X, X[0])),
         (ValueError, "padding_idx", lambda: dnn.embedding([0], X[0], 3)),
         (NotImplementedError, "max_norm", lambda: dnn.embedding([0], X[0], max_norm=1)),
+        (ValueError, "bias", lambda: dnn.linear(X, X[0], X[0, 0])),
         (ValueError, "num_heads", lambda: dnn.rotary_embedding(X, X, X)),
         (ValueError, "cos_cache", lambda: dnn.rotary_embedding(X, X, X, num_heads=1)),
     ],

@@ -22,6 +22,7 @@ from ._activations import (
 )
 from ._attention import scaled_dot_product_attention
 from ._embeddings import embedding, rotary_embedding
+from ._linear import linear
 from ._losses import cross_entropy, cross_entropy_backward
 from ._norms import layer_norm, layer_norm_backward, rms_norm, rms_norm_backward
 from ._paged import paged_attention
@@ -41,6 +42,7 @@ __all__ = [
     "layer_norm",
     "layer_norm_backward",
     "leaky_relu",
+    "linear",
     "log_softmax",
     "logsigmoid",
     "mish",

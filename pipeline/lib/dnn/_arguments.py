@@ -1,6 +1,5 @@
 """The checks that the layers share, and the sizes that they round to."""
 
-import importlib
 import operator
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import ruda
 
 from .._calls import Call, Shape
-from .._types import INTEGER, DType, category
+from .._types import INTEGER, category
 
 FLOATS = "float16", "bfloat16", "float32", "float64"
 
@@ -49,16 +48,6 @@ def axis_of(call: Call, dim: int, rank: int) -> int:
     if not -(rank := max(rank, 1)) <= operator.index(dim) < rank:
         raise IndexError(f"{call.name}: `dim` is {dim}, and must be from {-rank} to {rank - 1}")
     return operator.index(dim) % rank
-
-
-def named_dtype(dtype: Any) -> DType:
-    """NumPy's, for its own or PyTorch's."""
-    if type(dtype).__module__ == "torch":
-        dtype = str(dtype).removeprefix("torch.")
-        if not hasattr(np, dtype):
-            # It teaches NumPy the other names.
-            importlib.import_module("ml_dtypes")
-    return np.dtype(dtype)  # type: ignore[no-any-return]
 
 
 def power_above(number: int) -> int:

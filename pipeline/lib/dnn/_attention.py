@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def _reciprocal(total: Any) -> Any:
 
 
 @ruda.kernel
-def _join(sums: Any, tops: Any, totals: Any, out: Any, count: ruda.Const) -> None:
+def _join(sums: Any, tops: Any, totals: Any, out: Any, count: Annotated[int, ruda.Const]) -> None:
     (row, column), width = out.origin, out.shape[1]
     tops, totals = tile.load(tops, (0, row, 0), (count, 1, 1), -np.inf), tile.load(totals, (0, row, 0), (count, 1, 1))
     decay = np.exp(tops - shift_for(tops.max()))
@@ -91,14 +91,23 @@ def _matrix(tensor: Any, index: Any, group: int = 1) -> Any:
     return tensor[tuple([min(at, length - 1) for at, length in places])]
 
 
-def _attend(out: Any, parts: Any, inputs: Any, groups: Any, scale: Any, span: Any, plan: ruda.Const) -> None:
+def _attend(
+    out: Any,
+    parts: Any,
+    inputs: Any,
+    groups: Any,
+    scale: Any,
+    span: Any,
+    lead: Any,
+    plan: Annotated["_Plan", ruda.Const],
+) -> None:
     (*index, row, column), (m, width), n = out.origin, out.shape[-2:], plan.keys
     first, column = 0 if parts is None else index.pop(0) * span, column if plan.has_wide_values else 0
     q, k, v = _matrix(inputs[0], index), _matrix(inputs[1], index, groups[0]), _matrix(inputs[2], index, groups[1])
     mask, causal = None if inputs[3] is None else _matrix(inputs[3], index), plan.is_causal
     last = len(k) if parts is None else min(first + span, len(k))
     queries, average = tile.load(q, (row, 0), (m, plan.depth)), Average.start(m, width, q.dtype)
-    for at in range(first, min(row + m, last) if causal else last, n):
+    for at in range(first, min(lead + row + m, last) if causal else last, n):
         scores = queries @ tile.load(k, (at, 0), (n, plan.depth)).T
         if plan.has_wide_keys:
             for start in range(plan.depth, q.shape[1], plan.depth):
@@ -109,7 +118,7 @@ def _attend(out: Any, parts: Any, inputs: Any, groups: Any, scale: Any, span: An
             scores = (
                 np.where(given != 0, scores, -np.inf) if mask.dtype == np.uint8 else scores + given.astype(scores.dtype)
             )
-        visible = (keys < len(k)) & (keys <= row + tile.arange(m)[:, None]) if causal else keys < len(k)
+        visible = (keys < len(k)) & (keys <= lead + row + tile.arange(m)[:, None]) if causal else keys < len(k)
         average = average.including(np.where(visible, scores, -np.inf), tile.load(v, (at, column), (n, width)))
     average.store(out, parts)
 
@@ -149,13 +158,16 @@ def _plan(call: Call, q: ruda.Tensor, v: ruda.Tensor, mask: Any, is_causal: bool
     depth, width = head_size(size, most), head_size(v.shape[-1], most)
     if instruction == "wgmma":
         m, n = 128, 128 if max(depth, width) <= 128 else 64
+        # Small heads leave the tensor cores waiting for `exp`, which a third group of warps fills.
+        if max(depth, width) <= 64 and not is_causal and round_up(length, 192) < 1.1 * round_up(length, 128):
+            m = 192 if mask is None else m
     elif instruction == "mma.sync":
         m, n = 128 if width <= 128 else 64, 64
     elif call.capabilities.device == "cpu":
         m, n = 128, 128
     else:
         m, n = (64, 64) if q.dtype != np.float64 else (32, 32)
-    m = min(m, 16 if length <= 16 else 64 if length <= 64 else m)
+    m = min(m, 16 if length <= 16 and instruction != "wgmma" else 64 if length <= 64 else m)
     return _Plan(
         m, n, depth, width, size > depth, v.shape[-1] > width, is_causal, mask is not None and mask.shape[-2] > 1
     )
@@ -188,6 +200,11 @@ def scaled_dot_product_attention(
     `enable_gqa`, consecutive heads of the query, along axis -3, share a head of the key and of the value.
     """
     refuse("scaled_dot_product_attention", dropout_p=dropout_p)
+    # PyTorch's `causal_upper_left` and `causal_lower_right` give a tensor with no elements that only names a mask.
+    corner = attn_mask.variant.name if type(attn_mask).__name__ == "CausalBias" else None
+    if corner and is_causal:
+        raise ValueError("scaled_dot_product_attention: give a causal `attn_mask` or `is_causal`, not both")
+    attn_mask = None if corner else attn_mask
     call = Call("scaled_dot_product_attention", query, key, value, attn_mask, out=out)
     q, k, v, mask = call.tensors
     batch = _batch_of(call, enable_gqa)
@@ -196,8 +213,9 @@ def scaled_dot_product_attention(
         result[...] = np.zeros((), q.dtype)
     elif result.size:
         scale = max(q.shape[-1], 1) ** -0.5 if scale is None else float(scale)
+        lead = k.shape[-2] - q.shape[-2] if corner == "LOWER_RIGHT" else 0 if corner or is_causal else None
         q, k, v, mask, result = (_with_rank(one, max(result.ndim, 4)) for one in (q, k, v, mask, result))
-        _run(call, q, k, v, mask, result, scale, bool(is_causal))
+        _run(call, q, k, v, mask, result, scale, lead)
     return call.result()
 
 
@@ -263,20 +281,21 @@ def _packed(call: Call, q: Any, k: Any, v: Any, mask: Any, out: Any) -> tuple[An
     return call.reshape(q, (*q.shape[:-3], groups, rows, q.shape[-1])), mask, out.reshape(*batch, groups, rows, -1)
 
 
-def _run(call: Call, q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, is_causal: bool) -> None:
+def _run(call: Call, q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, lead: int | None) -> None:
+    """With a `lead`, query i sees no key after i + lead."""
     k, v = (_unrepeated(one, one.ndim - 2) for one in (k, v))
     if mask is not None:
         mask = _unrepeated(mask, mask.ndim - 1).view(np.uint8 if mask.dtype == np.bool_ else mask.dtype)
         mask = mask.broadcast_to((*mask.shape[:-1], k.shape[-2]))
-    if is_causal:
-        k, v = (one[..., : q.shape[-2], :] if k.shape[-2] > q.shape[-2] else one for one in (k, v))
-    elif q.shape[-2] < 128:
+    if lead is not None and k.shape[-2] > lead + q.shape[-2]:
+        k, v = (one[..., : lead + q.shape[-2], :] for one in (k, v))
+    if not (is_causal := lead is not None and lead + 1 < k.shape[-2]) and q.shape[-2] < 128:
         q, mask, out = _packed(call, q, k, v, mask, out)
     plan, keys = _plan(call, q, v, mask, is_causal), k.shape[-2]
     if instruction_for(call, q.dtype) and mask is not None and mask.strides[-1]:
         mask = _aligned(call, mask)
     programs = math.prod(out.shape[:-2]) * ruda.cdiv(out.shape[-2], plan.queries)
-    most = 1 if is_causal or plan.has_wide_values else keys // _LEAST_SPAN
+    most = 1 if (is_causal and not lead) or plan.has_wide_values else keys // _LEAST_SPAN
     span = round_up(ruda.cdiv(keys, splits_for(programs, most, call.capabilities.processors)), plan.keys)
-    arguments = (q, k, v, mask), tuple(out.shape[-3] // one.shape[-3] for one in (k, v)), scale, span, plan
+    arguments = (q, k, v, mask), tuple(out.shape[-3] // one.shape[-3] for one in (k, v)), scale, span, lead or 0, plan
     launch(call, kernel_for(_attend, q.dtype), out, (plan.queries, plan.width), ruda.cdiv(keys, span), *arguments)

@@ -1,7 +1,8 @@
 """Rows looked up in a table, and rotary positions."""
 
+import math
 import operator
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -68,13 +69,31 @@ def _embedding_backward(grad_output: Any, input: Any, shape: tuple[int, int], sk
     return call.result()
 
 
+def _turned(x: Any, y: Any, cos: Any, sin: Any, sign: float) -> tuple[Any, Any]:
+    x, y, cos, sin = widened(x), widened(y), widened(cos), widened(sin) * sign
+    return x * cos - y * sin, x * sin + y * cos
+
+
 @ruda.kernel
-def _rotate(firsts: Any, seconds: Any, cos: Any, sin: Any, places: Any, outs: Any, sign: float) -> None:
-    assert firsts.shape == seconds.shape == outs[0].shape == outs[1].shape
+def _turn_halves(inputs: Any, outs: Any, cos: Any, sin: Any, places: Any, sign: float) -> None:
+    assert cos.shape == sin.shape and cos.shape[-1] == outs[0].shape[3]
     at = batch, token, _, pair = ruda.position()
     angle = (batch, token, pair) if places is None else (places[batch, token], pair)
-    x, y, c, s = widened(firsts[at]), widened(seconds[at]), widened(cos[angle]), widened(sin[angle]) * sign
-    outs[0][at], outs[1][at] = x * c - y * s, x * s + y * c
+    outs[0][at], outs[1][at] = _turned(inputs[0][at], inputs[1][at], cos[angle], sin[angle], sign)
+
+
+@ruda.kernel
+def _turn_neighbours(
+    x: Any, out: Any, cos: Any, sin: Any, places: Any, sign: float, run: Annotated[int, ruda.Const]
+) -> None:
+    """A position takes a run of pairs, which makes its accesses wide."""
+    assert cos.shape == sin.shape and 2 * cos.shape[-1] == out.shape[3]
+    batch, token, head, step = ruda.position()
+    row, pairs = (batch, token) if places is None else places[batch, token], [run * step + one for one in range(run)]
+    x, out, cos, sin = x[batch, token, head], out[batch, token, head], cos[row], sin[row]
+    found = [_turned(x[2 * pair], x[2 * pair + 1], cos[pair], sin[pair], sign) for pair in pairs]
+    for pair, both in zip(pairs, found, strict=True):
+        out[2 * pair], out[2 * pair + 1] = both
 
 
 def rotary_embedding(
@@ -131,8 +150,13 @@ def _turn(call: Call, interleaved: bool, heads: int, turned: int, sign: float) -
         cos, sin = (one.broadcast_to((*x.shape[:2], pairs)) for one in (cos, sin))
     else:
         places = places.broadcast_to(x.shape[:2])
-    sides = (slice(0, turned, 2), slice(1, turned, 2)) if interleaved else (slice(pairs), slice(pairs, turned))
-    halves, outs = (tuple(one[..., side] for side in sides) for one in (x, y))
-    _rotate.over(outs[0].shape)(*halves, cos, sin, places, outs, sign)
+    if interleaved:
+        run = 1 if call.capabilities.device == "cpu" else math.gcd(pairs, 4)
+        _turn_neighbours.over((*x.shape[:3], pairs // run))(
+            x[..., :turned], y[..., :turned], cos, sin, places, sign, run
+        )
+    else:
+        inputs, outs = ((one[..., :pairs], one[..., pairs:turned]) for one in (x, y))
+        _turn_halves.over(outs[0].shape)(inputs, outs, cos, sin, places, sign)
     if turned < x.shape[3] and y.address != x.address:
         y[..., turned:] = x[..., turned:]

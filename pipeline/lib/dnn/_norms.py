@@ -4,19 +4,19 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 import ruda
 from ruda import tile
 
-from .._calls import Call
+from .._calls import Call, Shape
 from .._types import working
 from ._arguments import aligned_empty, require_shape, require_usual_floats
 from ._rows import Box, Function, Tiles, add_up, apply, as_rows, box_for, measure, row_sums
 
-_PROGRAMS = 4
+_PROGRAMS = 2
 """For each processor, in the backward pass. Each leaves a row of sums for the parameters' gradients."""
 
 
@@ -90,10 +90,13 @@ class _Gradient(Function):
 
 
 @ruda.kernel
-def _differentiate(function: Any, known: Any, out: Any, by_weight: Any, by_bias: Any, shape: ruda.Const) -> None:
+def _differentiate(
+    function: Any, known: Any, out: Any, by_weight: Any, by_bias: Any, shape: Annotated[Shape, ruda.Const]
+) -> None:
     """Each program takes a share of the rows, and adds up their parts of the parameters' gradients."""
     (m, n), share, start = shape, ruda.block_idx.y, ruda.block_idx.x * shape[1]
-    weight_sums = bias_sums = 0.0
+    weight_sums: Any = 0.0
+    bias_sums: Any = 0.0
     for row in range(share * m, len(out), ruda.grid_dim.y * m):
         box = Box((row, start), shape)
         tiles, statistics = function.gather(box, known)
@@ -187,7 +190,8 @@ def _backward(form: str, arrays: tuple[Any, ...], lengths: Any, eps: float | Non
             raise ValueError(f"{name}: `out` has an array for a parameter that is None")
         out = tuple(one for one, is_given in zip(out, are_given, strict=True) if is_given)
     call = Call(name, *arrays, out=out)
-    grad, x, weight, bias = (*call.tensors, None)[:4]
+    grad, x, weight = call.tensors[:3]
+    bias: Any = call.tensors[3] if form == "layer" else None
     norm = _norm(call, form, x, weight, bias, lengths, eps)
     require_usual_floats(call, grad_output=grad)
     require_shape(call, x.shape, grad_output=grad)

@@ -1,24 +1,24 @@
 """One step of decoding, over keys and values that lie in the pages of a cache."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 import ruda
 from ruda import tile
 
-from .._calls import Call
+from .._calls import Call, Shape
 from ._arguments import power_above, require_integers, require_one_dtype, require_usual_floats, round_up
 from ._attention import Average, head_size, instruction_for, kernel_for, launch
 
-_LEAST_STEPS = 128
+_LEAST_SPAN = 128
 """In tokens. Fewer are not worth a program of their own."""
 
-_PROGRAMS = 16
+_PROGRAMS = 12
 """For each processor. They are small, and only the device knows which sequences are long."""
 
 
-def _decode(out: Any, parts: Any, inputs: Any, scale: Any, splits: Any, sizes: ruda.Const) -> None:
+def _decode(out: Any, parts: Any, inputs: Any, scale: Any, splits: Any, sizes: Annotated[Shape, ruda.Const]) -> None:
     (*split, sequence, head, row, column), (m, width) = out.origin, out.shape[-2:]
     (q, keys, values, table, lengths, pages), (page, n, depth) = inputs, sizes
     assert len(keys) == len(values) and splits > 0
@@ -26,7 +26,7 @@ def _decode(out: Any, parts: Any, inputs: Any, scale: Any, splits: Any, sizes: r
     assert 0 <= length <= pages * page, "paged_attention: a length is negative, or more than its pages hold"
     length, page_steps = min(max(length, 0), pages * page), ruda.cdiv(page, n)
     steps = length // page * page_steps + ruda.cdiv(length % page, n)
-    span = max(ruda.cdiv(steps, splits), ruda.cdiv(_LEAST_STEPS, n))
+    span = max(ruda.cdiv(steps, splits), ruda.cdiv(_LEAST_SPAN, n))
     first = split[0] * span if split else 0
     queries, average = tile.load(q[sequence, head], (row, 0), (m, depth)), Average.start(m, width, q.dtype)
     for step in range(first, min(first + span, steps)):
@@ -75,21 +75,17 @@ def paged_attention(
     result = call.output((batch, heads, width), q.dtype)
     if result.size:
         q, result = (call.reshape(one, (batch, groups, heads // groups, one.shape[2])) for one in (q, result))
-        m, n, warps, programs_each = _schedule(call, q, page)
+        has_matrices = instruction_for(call, q.dtype) is not None
+        m, n = 16 if has_matrices else min(power_above(heads // groups), 16), 16 if page <= 16 else 32
         programs = batch * groups * ruda.cdiv(heads // groups, m)
-        most = table.shape[1] * page // _LEAST_STEPS if head_size(width) >= width else 1
-        splits = max(min(ruda.cdiv(programs_each * call.capabilities.processors, programs), most, 256), 1)
+        most = table.shape[1] * page // _LEAST_SPAN if head_size(width) >= width else 1
+        splits = max(min(ruda.cdiv(_PROGRAMS * call.capabilities.processors, programs), most, 256), 1)
         scale, sizes = max(size, 1) ** -0.5 if scale is None else float(scale), (page, n, round_up(max(size, 1), 32))
         arguments = (q, k, v, _flat(call, table), _flat(call, counts), table.shape[1]), scale, splits, sizes
-        kernel = kernel_for(_decode, q.dtype).tuned(warps=warps)
+        kernel = kernel_for(_decode, q.dtype)
+        kernel = kernel.tuned(warps=1, stages=2) if has_matrices else kernel
         launch(call, kernel, result, (m, head_size(width)), splits, *arguments)
     return call.result()
-
-
-def _schedule(call: Call, q: ruda.Tensor, page: int) -> tuple[int, int, int | None, int]:
-    has_matrices = instruction_for(call, q.dtype) is not None
-    m, n = 16 if has_matrices else min(power_above(q.shape[2]), 16), min(max(power_above(page), 16), 32)
-    return m, n, 1 if has_matrices else None, _PROGRAMS
 
 
 def _flat(call: Call, tensor: ruda.Tensor) -> ruda.Tensor:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -106,7 +106,7 @@ class _Merge(Function):
 
 
 @ruda.kernel
-def _measure(function: Any, parts: Any, length: ruda.Const) -> None:
+def _measure(function: Any, parts: Any, length: Annotated[int, ruda.Const]) -> None:
     (row, part, *inner), (rows, _, *across) = parts[0].origin, parts[0].shape
     box = Box((row, part * length, *inner), (rows, length, *across))
     for piece, statistic in zip(parts, function.measure(box, function.read(box)), strict=True):
@@ -136,10 +136,10 @@ def box_for(call: Call, shape: Shape, dtype: DType, held: int = 1) -> Shape:
 def _box(shape: Shape, most: int) -> Shape:
     """For a shape without its first axis. Lengths come in four steps to a doubling, which bounds the compiles."""
     length = max(power_above(shape[0]), 8)
-    if length > 1024:
+    if length > 512:
         length = round_up(shape[0], length // 8)
     if len(shape) == 1:
-        return (max(2048 // length, 1), length) if length <= most else (1, min(most, 8192))
+        return (power_above(4096 // length + 1) // 2 or 1, length) if length <= most else (1, min(most, 8192))
     across = min(max(power_above(shape[1]), 2), 64)
     if length * min(across, 16) > most:
         return 1, min(most, 8192) // across, across

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._calls import Call
 from .._types import FLOAT, category
-from ._arguments import FLOATS, axis_of, named_dtype, require_usual_floats
+from ..blas._operands import dtype_named
+from ._arguments import FLOATS, axis_of, require_usual_floats
 from ._rows import Box, Function, Tiles, apply, as_rows, row_sums
 
 
@@ -82,7 +83,7 @@ def _forward(form: str, input: Any, dim: int | None, dtype: Any, out: Any) -> An
     call = Call(form, input, out=out)
     (x,) = call.tensors
     axis = int(x.ndim not in (0, 1, 3)) if dim is None else axis_of(call, dim, x.ndim)
-    dtype = x.dtype if dtype is None else named_dtype(dtype)
+    dtype = x.dtype if dtype is None else dtype_named(dtype)
     x = _converted(call, x, dtype)
     y = call.output(x.shape, dtype, in_place=True)
     apply(call, _Softmax(as_rows(call, x, axis, axis), form), as_rows(call, y, axis, axis))
