@@ -1,6 +1,8 @@
 import gc
 import os
 
+import pytest
+
 # Verify the IR after every pass, and keep the compiler's own tracebacks.
 os.environ.setdefault("RUDA_VERIFY", "1")
 # Every test compiles for itself, and none leaves anything in the user's cache.
@@ -31,3 +33,22 @@ def pytest_collection_finish():
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture
+def sampled_verification(request, monkeypatch):
+    """Most tests verify only after each list of passes, which halves their compile time."""
+    import sampling
+
+    from ruda.driver import compiler
+
+    if "RUDA_VERIFY" not in os.environ or sampling.is_turn(request.node.name, 8):
+        return
+    run_pass, run_passes = compiler.run_pass, compiler.run_passes
+
+    def run_and_verify(module, *arguments, **options):
+        run_passes(module, *arguments, **options)
+        compiler.verify(module)
+
+    monkeypatch.setattr(compiler, "run_pass", lambda module, step, checked: run_pass(module, step, False))
+    monkeypatch.setattr(compiler, "run_passes", run_and_verify)

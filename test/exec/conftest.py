@@ -71,7 +71,6 @@ ASSEMBLED_SHARES = {
     ("mlir", None): Share(1, 16, 16, 32, 32),
 }
 """The compilers and architectures for which `--assemble` repeats what `cpu` compiles. Only sm_90 is for threads."""
-VERIFIES_EACH_PASS_ONE_IN = 8
 
 NOT_THROUGH_MLIR = (
     *("48_kib", "printed_at_exit", "notebook", "jax", "test_sim_"),
@@ -149,7 +148,7 @@ def why_absent(name):
 
 
 @pytest.fixture(autouse=True, params=DEVICES)
-def device(request, monkeypatch):
+def device(request, monkeypatch, sampled_verification):
     """The name of the default device, with its compiler."""
     for variable, value in DEVICES[request.param].items():
         monkeypatch.setenv(variable, value)
@@ -160,8 +159,6 @@ def device(request, monkeypatch):
         pytest.skip("a software adapter runs a sample of these, unless RUDA_EVERY_TEST is set")
     if is_of_tiles(request.node):
         monkeypatch.setattr(placement, "choose_device", choose_device_as_a_gpu_does)
-    if "RUDA_VERIFY" in os.environ and not sampling.is_turn(request.node.name, VERIFIES_EACH_PASS_ONE_IN):
-        verify_between_levels(monkeypatch)
     assembling = request.param == "cpu" and request.config.getoption("--assemble")
     faults = assemble_alongside(monkeypatch, request) if assembling else []
     if request.param.startswith("vulkan"):
@@ -173,18 +170,6 @@ def device(request, monkeypatch):
     ruda.sync()
     if faults:
         raise faults[0]
-
-
-def verify_between_levels(monkeypatch):
-    """After each pass, verifying costs as much again as compiling. Invalid IR seldom mends itself."""
-    run_pass, run_passes = compiler.run_pass, compiler.run_passes
-
-    def run_and_verify(module, *arguments, **options):
-        run_passes(module, *arguments, **options)
-        compiler.verify(module)
-
-    monkeypatch.setattr(compiler, "run_pass", lambda module, step, checked: run_pass(module, step, False))
-    monkeypatch.setattr(compiler, "run_passes", run_and_verify)
 
 
 def validate_spirv(monkeypatch, faults):

@@ -9,6 +9,8 @@ import pytest
 import rust
 import sampling
 
+pytestmark = pytest.mark.usefixtures("sampled_verification")
+
 BARRIERS = {"tree_sum": 1, "prefix_sums": 2, "same_test_twice": 1, "test_in_a_loop": 2, "tiled_matmul": 2}
 
 

@@ -9,6 +9,8 @@ import pytest
 import ruda
 from ruda import tile
 
+pytestmark = pytest.mark.usefixtures("sampled_verification")
+
 COPY_ENGINE = "cp.async.bulk.tensor"
 
 
