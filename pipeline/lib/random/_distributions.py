@@ -41,7 +41,8 @@ def bits(words: Words, place: Any, dtype: Any) -> Any:
     if dtype is u64:
         low, high = (np.where(place == 0, *pair) for pair in ((a, c), (b, d)))
         return dtype(low) | dtype(high) << 32
-    return dtype(np.where(place < 2, np.where(place == 0, a, b), np.where(place == 2, c, d)))
+    low, high = np.where(place == 0, a, b), np.where(place == 2, c, d)
+    return dtype(np.where(place < 2, low, high))
 
 
 def uniform(words: Words, place: Any, dtype: Any) -> Any:
