@@ -14,10 +14,10 @@ import pickle
 import re
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -26,13 +26,14 @@ from ..core.digests import Digest, Opaque
 from ..core.host import Expr
 from ..core.manifest import Manifest
 from ..core.specialization import Specialization
-from ..runtime.device import Device
+from ..runtime.device import Device, TargetName
 from . import disk
 from .callers import PACKAGE
 from .plugins import stamps
 
 _KEPT_RECIPES = 8
 
+ValueT = TypeVar("ValueT")
 Proofs = list[tuple[Expr, ...]]
 
 
@@ -116,21 +117,30 @@ class Index:
         return Entry(self._namespace, str(digest))
 
 
-def index_of(function: types.FunctionType, specialization: Specialization, device: Device) -> Index | None:
-    """None if this kernel cannot be kept."""
-    if (
-        (root := disk.folder()) is None
-        or (toolchain := device.toolchain()) is None
-        or None in (added := stamps.of_all())
-    ):
+def _place(toolchain: Callable[[], str | None], target: TargetName, *subject: object) -> tuple[Path, Digest] | None:
+    """The namespace and the key of something that Ruda works out for a target. None if it cannot be kept."""
+    if (root := disk.folder()) is None or (tools := toolchain()) is None or None in (added := stamps.of_all()):
         return None
     import llvmlite
 
-    target = device.target()
-    versions = installation(), sys.version, np.__version__, llvmlite.__version__, toolchain, added
+    versions = installation(), sys.version, np.__version__, llvmlite.__version__, tools, added
     try:
-        digest = Digest(versions, target, function, specialization)
+        digest = Digest(versions, target, *subject)
     except Opaque:
         return None
     # A list of features may be longer than a file's name can be. The digest has all of it.
-    return Index(root / re.sub(r"[^\w.-]", "_", "-".join(filter(None, target)))[:200], digest)
+    return root / re.sub(r"[^\w.-]", "_", "-".join(filter(None, target)))[:200], digest
+
+
+def index_of(function: types.FunctionType, specialization: Specialization, device: Device) -> Index | None:
+    place = _place(device.toolchain, device.target(), function, specialization)
+    return place and Index(*place)
+
+
+def facts_of(target: TargetName, find: Callable[[TargetName], ValueT]) -> ValueT:
+    """What `find` gives, which would otherwise import the compiler in every process."""
+    if (place := _place(lambda: "", target)) is None:
+        return find(target)
+    if (found := _load(path := place[0] / f"{place[1]}.facts")) is None:
+        _store(path, found := find(target))
+    return cast(ValueT, found)

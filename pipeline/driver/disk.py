@@ -20,7 +20,7 @@ _SLACK = 8
 """A trim leaves one part in so many free, and the next comes when that much has been written."""
 _CHECKSUM_BYTES = 16
 _LEDGER = "written-since-trim"
-_OURS = re.compile(r"[0-9a-f]{40}\.(index|proved|code|linked)(\.[0-9a-f]{16}\.part)?")
+_OURS = re.compile(r"[0-9a-f]{40}\.(index|proved|code|linked|facts)(\.[0-9a-f]{16}\.part)?")
 """RUDA_CACHE_DIR may name a folder that holds other things too."""
 
 

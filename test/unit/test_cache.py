@@ -303,6 +303,7 @@ def fill(out, n):
     assert n < LIMIT
 K = int(sys.argv[1])
 fill.over(1)(out := np.zeros(1, np.int32), 5)
+out += ruda.f32 not in ruda.ComputeClient().capabilities.atomics["add"]
 print(out[0], *{"xdsl", "z3"} & set(sys.modules))
 """
 
