@@ -17,7 +17,7 @@ import numpy as np
 import ruda
 
 from . import _gradients
-from ._homes import Home, NumPy, home_of, shares_host_memory
+from ._homes import Home, NumPy, home_of, permuted, shares_host_memory
 from ._types import category
 
 Shape = tuple[int, ...]
@@ -42,6 +42,7 @@ class Call:
         self._outs = out if isinstance(out, tuple) else () if out is None else (out,)
         self._outputs: list[tuple[Any, ruda.Tensor | None]] = []
         """What `Home.allocate` made, or None if `out` is written in place; and the tensor that kernels write."""
+        self._orders: dict[int, Shape] = {}
         self._home: Home = _NO_HOME
         placed, client, is_scattered, has_host_arrays = list[Any](), None, False, False
         for array in (*arrays, *self._outs):
@@ -108,12 +109,20 @@ class Call:
         return bool(self._outs)
 
     def output(
-        self, shape: Shape, dtype: Any, *, strided: bool = False, casts: bool = False, in_place: bool = False
+        self,
+        shape: Shape,
+        dtype: Any,
+        *,
+        strided: bool = False,
+        casts: bool = False,
+        in_place: bool = False,
+        order: Shape | None = None,
     ) -> ruda.Tensor:
         """Where to write the next result: `out` itself if it suits, and otherwise a tensor that `result` copies there.
 
         It is row-major unless the kernels take it `strided`, and has this dtype unless their store `casts`. It shares
         no memory with the arguments, but if the kernels work `in_place` it may be the very same view as one.
+        `order` lists the axes of a new result as they lie in memory, slowest first.
         """
         place, dtype = len(self._outputs), np.dtype(dtype)
         if place < len(self._outs) and self._outs[place] is not None:
@@ -124,8 +133,12 @@ class Call:
                 if not others or (in_place and all(_is_same(tensor, given) for tensor in others)):
                     self._outputs.append((None, given))
                     return given
-        made = self._home.allocate(self.client, shape, dtype)
-        self._outputs.append((made, tensor := ruda.asarray(made)))
+        made = self._home.allocate(self.client, tuple(shape[axis] for axis in order) if order else shape, dtype)
+        tensor = ruda.asarray(made)
+        if order:
+            self._orders[place] = tuple(map(order.index, range(len(order))))
+            tensor = tensor.transpose(self._orders[place])
+        self._outputs.append((made, tensor))
         return tensor
 
     def out_dtype(self) -> Any:
@@ -161,7 +174,8 @@ class Call:
 
     def _deliver(self, place: int, made: Any, tensor: Any) -> Any:
         if place >= len(self._outs) or (out := self._outs[place]) is None:
-            return self._home.give(made)
+            given = self._home.give(made)
+            return permuted(given, self._orders[place]) if place in self._orders else given
         if (given := self._out_tensors[place]) is out and made is None:
             return out
         home = home_of(out)

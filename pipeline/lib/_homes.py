@@ -106,6 +106,14 @@ def home_of(array: Any) -> Home:
     return NumPy(array) if _is_on_host(array) else Home(array)
 
 
+def permuted(array: Any, axes: tuple[int, ...]) -> Any:
+    if _is_of(array, "torch", "Tensor"):
+        return array.permute(axes).detach()
+    if hasattr(array, "transpose"):
+        return array.transpose(axes)
+    return array.__array_namespace__().permute_dims(array, axes)
+
+
 @cache
 def shares_host_memory(client: ruda.ComputeClient) -> bool:
     return client.capabilities.device in ("cpu", "sim")

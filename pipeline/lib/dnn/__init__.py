@@ -21,15 +21,22 @@ from ._activations import (
     tanh,
 )
 from ._attention import scaled_dot_product_attention
+from ._conv import conv1d, conv2d, conv2d_backward
 from ._embeddings import embedding, rotary_embedding
 from ._linear import linear
 from ._losses import cross_entropy, cross_entropy_backward
 from ._norms import layer_norm, layer_norm_backward, rms_norm, rms_norm_backward
 from ._paged import paged_attention
+from ._pooling import adaptive_avg_pool2d, avg_pool2d, max_pool2d
 from ._softmax import log_softmax, softmax
 
 __all__ = [
+    "adaptive_avg_pool2d",
+    "avg_pool2d",
     "celu",
+    "conv1d",
+    "conv2d",
+    "conv2d_backward",
     "cross_entropy",
     "cross_entropy_backward",
     "elu",
@@ -45,6 +52,7 @@ __all__ = [
     "linear",
     "log_softmax",
     "logsigmoid",
+    "max_pool2d",
     "mish",
     "paged_attention",
     "relu",
