@@ -73,7 +73,7 @@ def _one_each(kernel: kir.KernelOp) -> None:
 class _Coarsener:
     def __init__(self, kernel: kir.KernelOp, target: Target, plan: Plan) -> None:
         self.kernel, self.target, self.plan, self.dtype = kernel, target, plan, index_dtype(kernel)
-        self.loops, self.positions = contains(kernel, kir.WhileOp), find(kernel, kir.IndexOp)
+        self.loops, self.positions = find(kernel, kir.WhileOp), find(kernel, kir.IndexOp)
         self.b = Rebuilder(kernel, plan.lanes)
         # Fastest first. The axes that follow the first lie as they would in memory of either order.
         axes = range(kernel.launch.rank)
@@ -113,7 +113,10 @@ class _Coarsener:
         length, width = lanes if self.loops else CPU_RUN, host.extent(axis)
         sides: Sides = {axis: length}
         # The rows of an aligned launch are seldom short, which spares it the time to compile a second body.
-        if packs_rows := dense and len(self.order) > 1 and lanes > 1 and not self.kernel.launch.aligned:
+        packs_rows = dense and len(self.order) > 1 and lanes > 1 and not self.kernel.launch.aligned
+        # Across rows, a loop would gather in every round, which costs more than idle lanes do.
+        packs_rows &= not any(contains(loop, kir.AccessOp) for loop in self.loops)
+        if packs_rows:
             short = host.exact("le", width, lanes // SHORT_ROWS)
             sides[self.order[1]] = host.exact("select", short, over(length, width), 1)
         start = self.start_of(b.index("block", 0, self.dtype), sides)

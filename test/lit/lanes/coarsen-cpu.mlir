@@ -81,3 +81,19 @@ kir.kernel @programs(%y: !kir.buffer<?xi32>) over(2) narrow tiles {
   %column = kir.index position 1 : i32
   kir.store %y[%row], %column
 }
+
+// Short rows do not share a vector if a loop would then gather, so the grid does not depend on whether they are short.
+// CHECK-LABEL: @walks_a_row
+// CHECK-SAME: grid(mul(floordiv(add(extent(1), 15), 16), extent(0)))
+kir.kernel @walks_a_row(%x: !kir.buffer<?xi32, unit 0>, %y: !kir.buffer<?xi32, unit 0>) over(2) narrow {
+  %i = kir.index position 0 : i32
+  %j = kir.index position 1 : i32
+  %zero = kir.const 0 : i32
+  %found = kir.while (%k = %i) {
+    %more = kir.ne %k, %zero : i1
+    kir.condition %more (%k)
+    %next = kir.load %x[%k] : i32
+    kir.yield (%next)
+  }
+  kir.store %y[%j], %found
+}
