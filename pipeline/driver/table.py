@@ -66,6 +66,7 @@ PASSES |= {
     "split-vectors": "lanes.split.SplitVectors",
     "coarsen": "lanes.coarsen.Coarsen",
     "merge-accesses": "lanes.merge.MergeAccesses",
+    "stream-loads": "lanes.streams.StreamLoads",
     "flatten-grid": "lanes.grid.FlattenGrid",
     "fold-grid": "lanes.grid.FoldGrid",
     "vectorize-blocks": "lanes.blocks.VectorizeBlocks",
@@ -138,6 +139,8 @@ _NATIVE = (
     *_FINISH,
 )
 
+_NVIDIA = (*_NATIVE, "stream-loads")
+
 # What a report shows of the host's f64s is hoisted in its turn.
 _SHADER = (
     *_VARIANT,
@@ -192,8 +195,8 @@ OUTSIDE = (
 ROUTES = Register[Route]("target")
 ROUTES |= {
     "cpu": Route("llvm.cpu.BACKEND", _CPU),
-    "ptx": Route("llvm.ptx.BACKEND", _NATIVE, ("ask-alignment",)),
-    "cuda": Route("clike.cuda.BACKEND", _NATIVE, ("ask-alignment",)),
+    "ptx": Route("llvm.ptx.BACKEND", _NVIDIA, ("ask-alignment",)),
+    "cuda": Route("clike.cuda.BACKEND", _NVIDIA, ("ask-alignment",)),
     "hip": Route("clike.hip.BACKEND", _NATIVE, ("ask-alignment",)),
     "spirv": Route("spirv.backend.BACKEND", _SHADER + _WORDS, ("ask-alignment",)),
     "wgsl": Route("clike.wgsl.BACKEND", _WGSL, ("ask-alignment",)),

@@ -62,3 +62,20 @@ def test_rows_of_four_at_any_alignment(skip):
     image, out = client.array(host)[skip:].reshape(-1, 4), client.empty((1500, 4), ruda.f32)
     swap_channels.over(1500)(image, out)
     assert np.array_equal(out.numpy(), host[skip:].reshape(-1, 4)[:, [2, 1, 0, 3]])
+
+
+@ruda.kernel
+def gather_runs(picks, weights, table, out):
+    i = ruda.global_idx.x
+    assert len(picks) == len(weights) == 4 * len(out) == 4 * 256 * ruda.grid_dim.x
+    out[i] = sum([weights[4 * i + j] * table[picks[4 * i + j] % 64] for j in range(4)], weights.dtype.type(0))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16, np.uint8])
+def test_runs_that_stream_past_a_gather(dtype, device):
+    """A large launch on CUDA loads them by other instructions."""
+    for blocks in (2, 8192) if device.startswith("cuda") else (2,):
+        picks, weights = np.random.default_rng(0).integers(64, size=(2, 1024 * blocks), dtype=np.int32)
+        weights, table, out = weights.astype(dtype), np.arange(64, dtype=dtype), np.zeros(256 * blocks, dtype)
+        gather_runs[blocks, 256](picks, weights, table, out)
+        np.testing.assert_array_equal(out, (weights * table[picks]).reshape(-1, 4).sum(1, dtype))

@@ -192,6 +192,14 @@ def predicated(space: str, pointer: DType, dtype: DType, count: int, stores: boo
 
 
 @cache
+def streamed(dtype: DType, count: int) -> Instruction:
+    """A load of several values from an address, which leaves no copy in L1. On Hopper, L2 also drops it first."""
+    data = ", ".join(f"%{number}" for number in range(count))
+    template = f"ld.global.nc.L1::no_allocate.v{count}.b{dtype.bits} {{{data}}}, [%{count}]"
+    return Instruction(f"{template};", (dtype,) * count, (U64,), version="7.4", pure=False)
+
+
+@cache
 def instructions(arch: str, version: str | None) -> Mapping[Spelling, Instruction]:
     """What an architecture has in a version of PTX; with None, in the newest."""
 

@@ -20,7 +20,7 @@ from ..base import spelling_of
 from ..lanes import LanePrinter, Piece, V, pieces
 from ..symbols import entry_name
 from . import tiles
-from .instructions import Instruction, instructions, predicated
+from .instructions import Instruction, instructions, predicated, streamed
 from .kernels import atomic_instruction, plan, warp_instruction
 
 _BITWISE = ("and", "or", "xor", "select")
@@ -250,10 +250,15 @@ class NvidiaPrinter(LanePrinter[V]):
                 row = predicated(space, pointer, unit, count, op.writes, op.base in self.plan.read_only)
                 where = self.address(op, piece, pointer), self.values[op.mask][piece.mask]
                 found = self.assemble(row, [*(given or [self.zero(unit)] * count), *where])
+            elif op.mode.streamed and count > 1 and self._allows(op, row := streamed(unit, count)):
+                found = self.assemble(row, [self.address(op, piece, U64)])
             else:
                 found = self.plain(op, piece, unit, count, given)
             loaded += self.split(found, unit.bits, dtype)
         return loaded
+
+    def _allows(self, op: kir.AccessOp, load: Instruction) -> bool:
+        return op.base in self.plan.read_only and load.version <= (self.target.version or load.version)
 
 
 def _groups(lanes: Sequence[V], count: int) -> list[Sequence[V]]:

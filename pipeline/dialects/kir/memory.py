@@ -96,18 +96,20 @@ class Mode:
     """A number of bytes that divides the address, where that is more than one element's."""
     unsafe: bool = False
     """The user vouches that it does not race."""
+    streamed: bool = False
+    """A hint that no cache need keep it."""
 
 
 def parse_mode(parser: AttrParser, atomic: str) -> Mode:
     details: dict[str, Any] = {}
-    while word := parser.parse_optional_keyword_in((*ORDERS, "imag", "align", "unsafe")):
+    while word := parser.parse_optional_keyword_in((*ORDERS, "imag", "align", "unsafe", "streamed")):
         details |= {"order": word} if word in ORDERS else {word: parser.parse_integer() if word == "align" else True}
     return Mode(atomic, **details)
 
 
 def mode_text(mode: Mode) -> str:
     words = [mode.order] * (mode.order != "relaxed") + ["imag"] * mode.imag + [f"align {mode.align}"] * (mode.align > 0)
-    return "".join(f" {word}" for word in words + ["unsafe"] * mode.unsafe)
+    return "".join(f" {word}" for word in words + ["unsafe"] * mode.unsafe + ["streamed"] * mode.streamed)
 
 
 @irdl_attr_definition
