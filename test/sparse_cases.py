@@ -4,14 +4,15 @@ import numpy as np
 import scipy.sparse
 
 LENGTHS = {
-    "mixed": lambda rng: rng.permutation([0] * 200 + [1, 2, 3, 31, 32, 33, 127, 128, 129] * 3 + [1000, 1100, 7000]),
+    "mixed": lambda rng: rng.permutation([0] * 200 + [1, 2, 3, 31, 32, 33, 127, 128, 129] * 3 + [1000, 1100, 21_000]),
     "banded": lambda rng: [27] * 300,
     "ones": lambda rng: [1] * 3000,
-    "one-row": lambda rng: [40_000],
-    "long-neighbours": lambda rng: [6000, 0, 6001, 5999],
+    "one-row": lambda rng: [140_000],
+    "long-neighbours": lambda rng: [21_000, 0, 21_001, 22_999],
     "empty-runs": lambda rng: [0] * 9000 + [3] + [0] * 9000 + [2000] + [0] * 9000,
     "powers-of-two": lambda rng: [1024, 1024, 128, 128, 256, 512, 2048],
-    "whole-shares": lambda rng: [992, 992, 992, 991, 992, 0, 0, 991, 992],
+    "whole-shares": lambda rng: [4064, 4064, 4064, 4063, 4064, 0, 0, 4063, 2016, 2016],
+    "short": lambda rng: rng.choice([0, 1, 2, 127, 128], 600),
     "no-entries": lambda rng: [0] * 5,
     "no-rows": lambda rng: [],
 }

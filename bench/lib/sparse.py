@@ -1,6 +1,10 @@
-"""`ruda.lib.sparse` beside cuSPARSE, with 32-bit indexes. The matrices are ten times the size of the cache."""
+"""`ruda.lib.sparse` beside cuSPARSE, with 32-bit indexes, on matrices that are far larger than the cache.
+
+The peer is called through PyTorch. Beside it, "prepared" is cuSPARSE after its own analysis of the matrix.
+"""
 
 import statistics
+import warnings
 from functools import partial
 
 import torch
@@ -15,6 +19,8 @@ from .timing import check, race
 hardware = gpu.hardware
 
 NNZ = 1 << 26
+
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
 
 
 def _of_lengths(lengths):
@@ -58,15 +64,14 @@ def _random(*shape, dtype=torch.float32):
 def spmv(pattern, dtype=torch.float32):
     a, theirs, notes = _matrices(pattern, NNZ, dtype)
     x, y = _random(a.shape[1], dtype=dtype), _random(a.shape[0], dtype=dtype)
-    ours, peer = partial(sparse.matmul, a, x, out=y), cusparse.spmv(theirs, x, y)
-    for work in ours, peer:
+    ours, peer = partial(sparse.matmul, a, x, out=y), partial(torch.addmv, y, theirs, x, beta=0, out=y)
+    expected, prepared = theirs @ x, cusparse.spmv(theirs, x, y)
+    for work in ours, prepared:
         y.fill_(torch.nan)
         work()
-        check(y, theirs @ x, 1e-3 if dtype == torch.float32 else 1e-10)
+        check(y, expected, 1e-3 if dtype == torch.float32 else 1e-10)
     moved = a.nnz * (4 + x.itemsize) + len(y) * (4 + 2 * x.itemsize)
-    return race(
-        ours, peer, {"PyTorch": partial(torch.addmv, y, theirs, x, beta=0, out=y)}, bytes_moved=moved, notes=notes
-    )
+    return race(ours, peer, {"prepared": prepared}, bytes_moved=moved, notes=notes)
 
 
 def spmm(pattern, width):
@@ -86,16 +91,17 @@ def sddmm(pattern, depth):
 
 
 def transpose(pattern):
-    """From the arrays, since a matrix keeps its transpose's pattern. It waits, so no graph can time it."""
+    """It waits for the device, so the host's part counts. A matrix keeps the pattern, so each round has a new one."""
     a, theirs, _ = _matrices(pattern, NNZ // 4)
-    arrays, peer = (a.data, a.indices, a.indptr), cusparse.transpose(theirs)
-
-    def ours():
-        return sparse.csr_array(arrays, a.shape).T.tocsr()
-
-    for found, expected in zip(((made := ours()).data, made.indices, made.indptr), peer(), strict=True):
+    peer, made = cusparse.transpose(theirs), a.T.tocsr()
+    for found, expected in zip((made.data, made.indices, made.indptr), peer(), strict=True):
         check(found, expected)
-    return Race(ours, peer, lambda work: wall_clock(lambda: (work(), torch.cuda.synchronize())), 7)
+
+    def clock(prepare):
+        work, _ = prepare(), torch.cuda.synchronize()
+        return wall_clock(lambda: (work(), torch.cuda.synchronize()))
+
+    return Race(lambda: sparse.csr_array((a.data, a.indices, a.indptr), a.shape).T.tocsr, lambda: peer, clock, 7)
 
 
 _BANDED, _POWER_LAW = partial(banded, diagonals=27), partial(power_law, mean=16)

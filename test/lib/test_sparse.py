@@ -69,7 +69,7 @@ TYPES = "c8 f4", "f8 f8", "c16 c8", "i4 f4", "i8 i4", "i1 i1", "u1 i1", "? ?", "
 @pytest.mark.parametrize("index, dtypes", list(zip([np.int64, np.int32] * 5, TYPES, strict=True)))
 def test_types(index, dtypes):
     rng, (matrix_type, dense_type) = np.random.default_rng(0), dtypes.split()
-    reference = of_lengths(rng, [0, 5, 6000, 1, 300, 0], 40, matrix_type, index)
+    reference = of_lengths(rng, [0, 5, 21_000, 1, 300, 0], 40, matrix_type, index)
     a, x, left = sparse.csr_array(reference), numbers(rng, (40, 16), dense_type), numbers(rng, (6, 16), dense_type)
     if dtypes == "u8 i8":
         reference.data, x, left = reference.data % 7, abs(x), abs(left)

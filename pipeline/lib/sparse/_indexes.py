@@ -56,20 +56,35 @@ def count_while(is_true: Any, length: Any) -> Any:
 
 
 @ruda.kernel
-def _count_below(ascending: Any, first: int, counts: Any) -> None:
+def _count_by_search(ascending: Any, first: int, counts: Any) -> None:
     i: Any = ruda.position()
     counts[i] = count_while(lambda k: ascending[k] < first + i, len(ascending)) - first
 
 
+@ruda.kernel
+def _count_in_turn(ascending: Any, first: int, counts: Any) -> None:
+    k = 0
+    for i in range(len(counts)):
+        while k < len(ascending) and ascending[k] < first + i:
+            k += 1
+        counts[i] = k - first
+
+
+def _counts_below(ascending: ruda.Tensor, first: int, length: int) -> ruda.Tensor:
+    """For each number from `first` on, how many elements are less, leaving out the `first` that always are."""
+    client = ascending.client
+    launch = _count_in_turn[1, 1] if client.capabilities.device == "cpu" else _count_by_search.over(length)
+    launch(ascending, first, counts := client.empty(length, ascending.dtype))
+    return counts
+
+
 def pointers_of(rows: ruda.Tensor, height: int) -> ruda.Tensor:
     """Where each row starts, and the last ends, if the rows ascend."""
-    _count_below.over(height + 1)(rows, 0, indptr := rows.client.empty(height + 1, rows.dtype))
-    return indptr
+    return _counts_below(rows, 0, height + 1)
 
 
 def rows_of(indptr: ruda.Tensor, nnz: int) -> ruda.Tensor:
-    _count_below.over(nnz)(indptr, 1, rows := indptr.client.empty(nnz, indptr.dtype))
-    return settled(rows)
+    return settled(_counts_below(indptr, 1, nnz))
 
 
 @ruda.kernel

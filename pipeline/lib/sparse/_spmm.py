@@ -10,7 +10,7 @@ import ruda
 
 from .._calls import Call
 from .._types import DType
-from ._rows import SHORT, WORD, Rows
+from ._rows import WORD, Rows
 
 
 def run_length(call: Call, dense: ruda.Tensor) -> int:
@@ -22,13 +22,20 @@ def run_length(call: Call, dense: ruda.Tensor) -> int:
 def multiply(call: Call, a: Rows, data: ruda.Tensor, x: ruda.Tensor, y: ruda.Tensor, dtype: DType) -> None:
     """Sums are kept in `dtype`."""
     (height, width), nnz, run = y.shape, len(data), run_length(call, x)
+    # With fewer than four threads for each, a warp would walk more rows than the cache follows.
+    while run > 1 and width < 4 * run:
+        run //= 2
     # The first bound shortens the longest row's chain of sums, and the second keeps the parts smaller than the arrays.
-    stretch = WORD * ruda.cdiv(max(math.isqrt(a.longest // 4), nnz * width // (nnz + x.size + y.size)), WORD)
+    stretch = WORD * ruda.cdiv(max(1, math.isqrt(a.longest // 4), nnz * width // (nnz + x.size + y.size)), WORD)
     matrix, parts = (a.indptr, a.columns, data, a.width), None
-    if a.longest > max(SHORT, 2 * stretch) and call.capabilities.device != "cpu":
+    if a.longest > 4 * stretch and call.capabilities.device != "cpu":
         parts = call.empty((nnz // stretch, width), dtype)
         _sum_stretches.over((len(parts), width // run))(matrix, a.heads, x, parts, stretch, run)
-    _sum_rows.over((height, width // run))(matrix, parts, x, y, stretch, run, dtype.type)
+    # Neighbouring threads follow the result's layout, and must lie along the rows of `x`.
+    made = y if y.strides[1] == y.dtype.itemsize else call.empty(y.shape, y.dtype)
+    _sum_rows.over((height, width // run))(matrix, parts, x, made, stretch, run, dtype.type)
+    if made is not y:
+        y[...] = made
 
 
 def _add_terms(totals: Any, matrix: Any, x: Any, column: Any, start: Any, stop: Any) -> Any:
