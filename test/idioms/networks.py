@@ -224,3 +224,17 @@ def stockham_pass_by_mask(x, span, out, bug: ruda.Const):
         a, b = x[i], x[i + half] * twiddle(k, span)
         j = ((i - k) << (0 if bug else 1)) + k
         out[j], out[j + span] = a + b, a - b
+
+
+def split_digits(x):
+    return 2 * x.reshape(-1, 64, 4, 256).transpose(0, 2, 1, 3).reshape(x.shape)
+
+
+@idiom(mapping(split_digits, 2, 65536), blocks=(128, 256))
+def stockham_pass_of_16_lines(x, out, bug: ruda.Const):
+    j, line = divmod(ruda.thread_idx.x, 16)
+    row, part = divmod(ruda.block_idx.x * 16 + line, 1024)
+    if row < len(out):
+        for k in range(0, 64, 16):
+            to = part // 256 * (256 * (48 if bug else 64)) + part % 256 + (j + k) * 256
+            out[row, to] = 2 * x[row, part + (j + k) * 1024]

@@ -56,3 +56,26 @@ kir.kernel @scatter(%x: !kir.tensor<?xi64>, %out: !kir.tensor<?xi64>) blocks(1) 
   // expected-error @+1 {{cannot prove that no two threads use one element of out}}
   %v = kir.load %out[%t] : i64
 }
+
+// -----
+
+// CHECK-LABEL: @digit_between_quotient_and_remainder
+// CHECK-NOT: kir.require
+kir.kernel @digit_between_quotient_and_remainder(%out: !kir.tensor<?xi64>) blocks(1) threads(256, 1, 1) narrow {
+  %b = kir.index block 0 : i64
+  %t = kir.index thread 0 : i64
+  %16 = kir.const 16 : i64
+  %256 = kir.const 256 : i64
+  %4096 = kir.const 4096 : i64
+  %j = kir.floordiv %t, %16 : i64
+  %own = kir.mod %t, %16 : i64
+  %first = kir.mul %b, %16 : i64
+  %line = kir.add %first, %own : i64
+  %group = kir.floordiv %line, %256 : i64
+  %low = kir.mod %line, %256 : i64
+  %middle = kir.mul %j, %256 : i64
+  %high = kir.mul %group, %4096 : i64
+  %upper = kir.add %high, %middle : i64
+  %at = kir.add %upper, %low : i64
+  kir.store %out[%at], %t
+}

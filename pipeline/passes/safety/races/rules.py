@@ -93,6 +93,10 @@ class Rules:
             if a == b and (symbol := only_symbol(a - a.offset)) and symbol.kind == "name":
                 equations[place] = symbol.args[0], symbol.args[0]
                 return True
+            if self._splits < SPLIT_LIMIT and (parts := self._split_at_remainder(whole, equal)):
+                self._splits += 1
+                equations[place : place + 1] = parts
+                return True
             for stride, highs, lows in self._splits_of(dict.fromkeys([shorter, whole]), equal):
                 if self._splits >= SPLIT_LIMIT:
                     return False
@@ -103,6 +107,18 @@ class Rules:
                         equations[place : place + 1] = [highs, lows]
                         return True
         return False
+
+    def _split_at_remainder(self, whole: Equation, equal: "_Agreement") -> list[Equation] | None:
+        """The low part may be `i % w`, whose terms have merged with those of `i // w` in the high one."""
+        moduli, atoms = self._trace.terms.moduli, whole[0].atoms & whole[1].atoms
+        # A remainder with more terms may hold one with fewer, and a split there would cut it apart.
+        for rest in sorted((rest for rest in moduli if rest.atoms <= atoms), key=lambda rest: -len(rest.terms)):
+            if len((width := moduli[rest]).terms) == 1 and all(map(equal.on, width.terms)):
+                a, b = equal.cancelled(whole[0] - rest, whole[1] - rest)
+                high, other = multiples(a, width), multiples(b, width)
+                if (high.terms or other.terms) and (a, b) == (high * width, other * width):
+                    return [(high, other), (rest, rest)]
+        return None
 
     def _splits_of(self, forms: Iterable[Equation], equal: "_Agreement") -> Iterator[tuple[Poly, Equation, Equation]]:
         for a, b in forms:
