@@ -95,6 +95,13 @@ def _parts(value: Any) -> tuple[Any, ...] | None:
     return None
 
 
+def is_unchanging(value: Any) -> bool:
+    """Whether its fingerprint stays as it is. A function's follows its closure, and an array may become writable."""
+    if isinstance(value, tuple) or is_frozen_dataclass(type(value)):
+        return all(map(is_unchanging, _parts(value) or ()))
+    return isinstance(value, int | float | complex | str | bytes | type | enum.Enum | np.dtype | np.number | None)
+
+
 def _cells(roots: Iterable[Any]) -> set[int]:
     """The ids of the closure cells that the fingerprints of these values look into."""
     cells: set[int] = set()

@@ -14,7 +14,7 @@ from typing import Any
 from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.errors import LaunchError
-from ..core.manifest import MISSING, Manifest
+from ..core.manifest import MISSING, Manifest, is_unchanging
 from ..core.specialization import NARROW_LIMIT
 from ..runtime import arrays, environment, work
 from ..runtime.device import Device, Program
@@ -107,10 +107,19 @@ class _Arguments:
         writer, precedent = self._writer, self._precedent
         yield unpack("a", range(len(precedent.values)), "values")
         views = numbers = 0
-        for place, (value, annotated) in enumerate(zip(precedent.values, precedent.readers, strict=True)):
+        pending = [
+            (str(place), *pair) for place, pair in enumerate(zip(precedent.values, precedent.readers, strict=True))
+        ]
+        while pending:
+            place, value, annotated = pending.pop(0)
             name, reader, part = f"a{place}", annotated or read, Call()
             reader(part, value)
             tokens = len(part.tokens)
+            if isinstance(value, tuple) and not annotated and tokens > 1:
+                yield _unless(f"type({name}) is {writer.bind(type(value))}", f"len({name}) == {len(value)}")
+                yield unpack(f"{name}_", range(len(value)), name)
+                pending[:0] = [(f"{place}_{field}", item, None) for field, item in enumerate(value)]
+                continue
             if isinstance(value, Partition):
                 cut = f"{name}._cut is {writer.bind(value._cut)}"
                 yield _unless(f"type({name}) is {writer.bind(Partition)}", cut)
@@ -129,9 +138,11 @@ class _Arguments:
                 yield same_type
                 yield f"n{numbers} = {name}"
                 self.derived.append(conversion)
+            elif part.constants and tokens == 1 and is_unchanging(value):
+                yield f"if {name} is not {writer.bind(value)}:"
+                yield from _indented(self._read_again(place, reader, part))
             else:
-                yield f"{writer.bind(reader)}(part{place} := {writer.bind(Call)}(), {name})"
-                yield _unless(f"part{place}.tokens == {writer.bind(part.tokens)}")
+                yield from self._read_again(place, reader, part)
                 self.facts.append(f"part{place}.narrow")
                 self.derived.append(f"narrow = narrow and part{place}.narrow")
                 yield unpack("t", range(views, views + len(part.views)), f"part{place}.views")
@@ -142,6 +153,11 @@ class _Arguments:
             for n, number in enumerate(part.numbers, numbers):
                 self.facts += [f"n{n}"] if isinstance(number, int) else [f"n{n}", f"id(n{n})"]
             views, numbers = views + len(part.views), numbers + len(part.numbers)
+
+    def _read_again(self, place: str, reader: Reader, part: Call) -> list[str]:
+        bind = self._writer.bind
+        reading = f"{bind(reader)}(part{place} := {bind(Call)}(), a{place})"
+        return [reading, _unless(f"part{place}.tokens == {bind(part.tokens)}")]
 
     def _conversion(self, name: str, given: type, dtype: DType | None) -> str | None:
         """A line that does an annotation's work, for the usual ones. An i64 also bears on `narrow`."""

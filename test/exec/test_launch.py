@@ -441,3 +441,29 @@ def test_the_shortcut_converts_annotated_numbers_as_the_long_way_does():
     for a, n in [(0.3, 1), (0.5, 256), (0.5, -1)]:
         with pytest.raises(ruda.LaunchError):
             put[1, 1](a, n, out)
+
+
+def test_the_shortcut_looks_into_tuples_and_constants():
+    def scaler(factor):
+        def set_factor(to):
+            nonlocal factor
+            factor = to
+
+        return lambda v: v * factor, set_factor
+
+    @ruda.kernel
+    def put(parts, how: ruda.Const):
+        out, (a, *rest) = parts
+        out[0] = how[0] + (a if how[1] is None else how[1](a)) + sum(b for b in rest if b is not None)
+
+    client, (scale, set_factor) = ruda.ComputeClient(), scaler(2)
+    x, y, scaled = client.zeros(1, ruda.f32), client.zeros(1, ruda.f32), (0, scale)
+    cases = [(x, (1, None), (0, None), 1), (y, (2, None), (0, None), 2), (y, (2, 3), (0, None), 5)]
+    cases += [(y, (2, 3, 4), (0, None), 9), (y, (2.5, 3), (0, None), 5.5), (y, (2, 3), (10, None), 15)]
+    for out, numbers, how, want in [*cases, (x, (2, 3), scaled, 7)]:
+        for _ in range(3):
+            put[1, 1]((out, numbers), how)
+            assert out.numpy()[0] == want
+    set_factor(5)
+    put[1, 1]((x, (2, 3)), scaled)
+    assert x.numpy()[0] == 13
