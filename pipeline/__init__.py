@@ -20,7 +20,7 @@ from .core.errors import (
     RaceError,
     UnsupportedError,
 )
-from .driver.annotations import ReadOnly
+from .driver.annotations import Const, ReadOnly
 from .driver.client import ComputeClient, asarray
 from .driver.externs import extern
 from .driver.geometry import RudaCount, RudaDim
@@ -54,11 +54,6 @@ from .runtime.devices import sync
 if _TYPE_CHECKING:
     from . import ext
     from .driver.rust.crates import load_rust
-
-    # A parameter that has this annotation may be any kind of value.
-    Const = _Any
-else:
-    from .driver.annotations import Const
 
 _sys.modules[f"{__name__}.tile"] = tile  # For `import ruda.tile`.
 
