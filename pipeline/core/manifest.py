@@ -57,6 +57,8 @@ def fingerprint(value: Any, enclosing: tuple[object, ...] = ()) -> Hashable:
         return kind, value
     if kind in (float, complex):
         return kind, repr(value)
+    if kind is types.FunctionType and not (value.__closure__ or value.__defaults__ or value.__kwdefaults__):
+        return _head(value)
     if isinstance(value, type | enum.Enum | types.ModuleType):
         return _Identity(value)
     if isinstance(value, np.generic):
@@ -67,12 +69,13 @@ def fingerprint(value: Any, enclosing: tuple[object, ...] = ()) -> Hashable:
         return "itself", depth
     if (parts := _parts(value)) is None:
         return _Identity(value)
-    head: Hashable = kind
-    if isinstance(value, types.FunctionType):
-        # Code objects are equal across files, and messages must name the right one.
-        head = value.__code__, value.__code__.co_filename, _Identity(value.__globals__)
     inside = (*enclosing, value)
-    return head, *[fingerprint(part, inside) for part in parts]
+    return _head(value) if kind is types.FunctionType else kind, *[fingerprint(part, inside) for part in parts]
+
+
+def _head(function: types.FunctionType) -> Hashable:
+    """Code objects are equal across files, and messages must name the right one."""
+    return function.__code__, function.__code__.co_filename, _Identity(function.__globals__)
 
 
 def _parts(value: Any) -> tuple[Any, ...] | None:
@@ -120,7 +123,10 @@ def is_frozen_dataclass(kind: type) -> bool:
 
 
 def _first_in(bases: Iterable[type], name: str) -> Any:
-    return next((vars(base)[name] for base in bases if name in vars(base)), MISSING)
+    for base in bases:
+        if name in (members := base.__dict__):
+            return members[name]
+    return MISSING
 
 
 class Place(NamedTuple):

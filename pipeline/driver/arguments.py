@@ -17,7 +17,7 @@ from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.errors import LaunchError
 from ..core.host import fold_row
-from ..core.manifest import fingerprint, is_frozen_dataclass
+from ..core.manifest import fingerprint, is_frozen_dataclass, is_unchanging
 from ..core.specialization import (
     NARROW_LIMIT,
     Argument,
@@ -76,6 +76,10 @@ Reader = Callable[[Call, Any], None]
 
 _READERS: dict[type, Reader] = {}
 """Remembers what `read` chose for each type."""
+
+_UNCHANGING: dict[int, tuple[Hashable, object]] = {}
+"""By its id, a constant's token, and the constant, which keeps that id its own."""
+_KEPT_CONSTANTS = 1024
 
 _COMPILE_TIME = (str, bytes, range, types.NoneType, types.ModuleType, enum.Enum, np.dtype, type)
 
@@ -169,8 +173,14 @@ def _array_reader(view_of: Callable[[Any], View]) -> Reader:
 
 
 def _read_constant(call: Call, value: Any) -> None:
-    _require_immutable(value)
-    call.tokens.append((fingerprint(value),))
+    if (known := _UNCHANGING.get(id(value))) is None:
+        _require_immutable(value)
+        known = (fingerprint(value),), value
+        if is_unchanging(value):
+            if len(_UNCHANGING) >= _KEPT_CONSTANTS:
+                _UNCHANGING.clear()
+            _UNCHANGING[id(value)] = known
+    call.tokens.append(known[0])
     call.constants.append(value)
 
 
