@@ -20,6 +20,7 @@ THREADS = 256
 REACH = 4
 """The earlier parts that a thread asks at once."""
 SWEEP = True
+MATCH = False
 COUNTED = 8
 SERIAL_PART = 1 << 16
 
@@ -68,20 +69,22 @@ def _count_rows(x: Any, counts: Any, order: ruda.Const, digit_bits: ruda.Const) 
         ruda.atomic.add(counts, (row, turn, t), own[turn, t])
 
 
-def _peers(digit: Any, radix: int) -> Any:
+def _peers(digit: Any, probes: Any) -> Any:
     """The lanes with the same digit. A vote for each bit is quicker than `ruda.warp.match` when most differ."""
     lanes = ruda.u32 if ruda.warp.size <= 32 else ruda.u64
     others = lanes(0)
-    for bit in ruda.unroll(range(radix.bit_length() - 1)):
-        has_it = digit & 1 << bit != 0
+    if MATCH:
+        return lanes(ruda.warp.match(digit))
+    for probe in probes:
+        has_it = digit & probe != 0
         voted = lanes(ruda.warp.ballot(has_it))
         others |= ~voted if has_it else voted
     return ~others & lanes((1 << ruda.warp.size) - 1)
 
 
-def _claim(slots: Any, warp: Any, digit: Any, radix: int) -> Any:
+def _claim(slots: Any, warp: Any, digit: Any, probes: Any) -> Any:
     """The next slots for their digits go to a warp's lanes in order. The last lane of each digit claims for all."""
-    peers = _peers(digit, radix)
+    peers = _peers(digit, probes)
     one = type(peers)(1)
     earlier, last = ruda.i32((peers & (one << ruda.warp.lane) - one).bit_count()), peers.bit_length() - 1
     first = ruda.atomic.add(slots, (warp, digit), earlier + 1, mask=ruda.warp.lane == last)
@@ -119,7 +122,8 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
         ticket[0] = ruda.atomic.add(board, (len(board) - 1, 0), 1)
     ruda.barrier()
     number, parts = ruda.block_idx.x if board is None else ticket[0], ruda.cdiv(n, size)
-    row, part = divmod(number, parts)
+    row, part = (ruda.i32(one) for one in divmod(ruda.u32(number), ruda.u32(parts)))
+    row, part = int(row), int(part)
 
     # Tickets are below the number of blocks. Slots, and places in the results, are sums of the counts of the keys that
     # come earlier, so each is used once and lies inside. The padding of a row's last part comes after all its keys.
@@ -143,8 +147,10 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
         spots = [first + i * ruda.warp.size for i in range(items)]
         if places is not None:
             spots = [places[row, spot] if spot < n else places.dtype.type(0) for spot in spots]
+        # NVRTC takes three instructions to test a bit that it knows, and one to test a mask that it does not.
+        probes = [ruda.i32(min(n, 1) << bit) for bit in range(radix.bit_length() - 1)]
         for bits, spot in zip(own, spots, strict=True):
-            slot = _claim(slots, warp, _digit(bits, shift, order, radix), radix)
+            slot = _claim(slots, warp, _digit(bits, shift, order, radix), probes)
             keys[slot] = bits
             if origins is not None:
                 origins[slot] = spot
@@ -158,13 +164,19 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
             offsets[t] = before - start
         ruda.barrier()
 
-        for i in ruda.unroll(range(items)):
-            if (slot := i * threads + t) < n - part * size:
-                rank = offsets[_digit(keys[slot], shift, order, radix)] + slot
-                if x_out is not None:
-                    x_out[row, rank] = keys[slot]
-                if origins is not None:
-                    places_out[row, rank] = origins[slot]
+        def write(slot: Any) -> None:
+            rank = offsets[_digit(keys[slot], shift, order, radix)] + slot
+            if x_out is not None:
+                x_out[row, rank] = keys[slot]
+            if origins is not None:
+                places_out[row, rank] = origins[slot]
+
+        if n - part * size >= size:
+            for i in range(items):
+                write(i * threads + t)
+        else:
+            for slot in range(t, n - part * size, threads):
+                write(slot)
 
 
 def radix_sort(call: Call, x: ruda.Tensor, values: Any, places: Any, order: Order) -> None:
