@@ -9,11 +9,13 @@ import ruda
 
 from .._calls import Call
 from .._types import COMPLEX, INTEGER, category
-from ._folds import extreme, fold_lines
+from . import _serial
+from ._folds import adding, extreme, fold_lines
 from ._reductions import plain
 
-THREADS, ITEMS = 256, 4
-_PRIVATE_BYTES = 4 << 10, 32 << 10, 512 << 10
+ITEMS = 4
+_BLOCKS = (4 << 10, 256), (32 << 10, 256), (192 << 10, 1024)
+"""The bytes of bins that a block may keep, and its threads."""
 
 
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0, *, out: Any = None) -> Any:
@@ -33,10 +35,17 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0, *, out: Any = N
         length = max(length, _needed(call, bins))
     elif len(getattr(out, "shape", ())) == 1:
         length = max(length, out.shape[0])
-    if weights is None or not bins.size:
-        _count(call, bins, call.output((length,), np.int64))
+    y = call.output((length,), np.int64 if weights is None or not bins.size else np.float64)
+    if not bins.size:
+        y[...] = 0
+    elif not length:
+        raise ValueError("bincount: `out` has no bins")
+    elif _serial.is_serial(call):
+        _in_parts(call, bins, weights, y)
+    elif weights is None:
+        _count(call, bins, y)
     else:
-        _weigh(call, bins, weights, call.output((length,), np.float64))
+        _weigh(call, bins, weights, y)
     return call.result()
 
 
@@ -53,35 +62,54 @@ def _needed(call: Call, bins: ruda.Tensor) -> int:
     return int(greatest) + 1
 
 
+def _in_parts(call: Call, bins: ruda.Tensor, weights: Any, out: ruda.Tensor) -> None:
+    parts = max(min(call.capabilities.processors, len(bins) // max(len(out), _serial.PART)), 1)
+    # The gap keeps each core's bins in cache lines of its own.
+    totals = call.zeros((parts, len(out) + 16), out.dtype)[:, : len(out)]
+    _serial.tally[parts, None](bins, weights, totals, ruda.cdiv(len(bins), parts))
+    fold_lines(call, 1, totals[None], out[None, None], adding(out.dtype, out.dtype))
+
+
 @ruda.kernel
 def _tally(bins: Any, totals: Any, given: Any, share: Any, update: Any, private: ruda.Const) -> None:
     """`share(bin, i, *given)` has a number for each of the `totals`. A block keeps `private` bins of each by itself."""
-    t, length = ruda.thread_idx.x, len(totals[0])
+    t, threads, length = ruda.thread_idx.x, ruda.block_dim.x, len(totals[0])
     own = [ruda.shared(private, total.dtype) for total in totals] if private else totals
     if private:
         assert length <= private
-        for place in range(t, length, THREADS):
+        for place in range(t, length, threads):
             for one in own:
                 one[place] = 0
         ruda.barrier()
-    for first in range(ruda.block_idx.x * THREADS * ITEMS + t, len(bins), ruda.grid_dim.x * THREADS * ITEMS):
-        places = [first + i * THREADS for i in range(ITEMS)]
+    for first in range(ruda.block_idx.x * threads * ITEMS + t, len(bins), ruda.grid_dim.x * threads * ITEMS):
+        places = [first + i * threads for i in range(ITEMS)]
         for place, found in zip(places, [bins[place] if place < len(bins) else 0 for place in places], strict=True):
             if place < len(bins):
                 for one, amount in zip(own, share(found, place, *given), strict=True):
                     update(one[:length], found, amount)
     if private:
         ruda.barrier()
-        for place in range(t, length, THREADS):
+        for place in range(t, length, threads):
             for one, total in zip(own, totals, strict=True):
-                update(total, place, one[place], mask=one[place] != 0)
+                update(total, place, one[place])
 
 
 def _run(call: Call, bins: ruda.Tensor, totals: tuple[ruda.Tensor, ...], given: Any, share: Any, update: Any) -> None:
     can, each, length = call.capabilities, sum(total.dtype.itemsize for total in totals), len(totals[0])
-    room = next((room for room in _PRIVATE_BYTES if length * each <= room <= can.max_shared_bytes), 0)
-    blocks = min(ruda.cdiv(len(bins), max(THREADS * ITEMS, 4 * length * bool(room))), 8 * can.processors)
-    _tally[blocks, THREADS](bins, totals, given, share, update, room // each)
+    room, threads = next((one for one in _BLOCKS if length * each <= one[0] <= can.max_shared_bytes), (0, 256))
+    resident = can.processors * (1 if threads > 256 else 8)
+    blocks = min(ruda.cdiv(len(bins), max(threads * ITEMS, 4 * length if room else 0)), resident)
+    _tally[blocks, threads](bins, totals, given, share, update, room // each)
+
+
+def _add(totals: Any, place: Any, amount: Any) -> None:
+    if amount != 0:
+        ruda.atomic.add(totals, place, amount)
+
+
+def _raise(totals: Any, place: Any, amount: Any) -> None:
+    if amount > ruda.atomic.load(totals, place):
+        ruda.atomic.max(totals, place, amount)
 
 
 def _one(found: Any, place: Any) -> Any:
@@ -90,7 +118,7 @@ def _one(found: Any, place: Any) -> Any:
 
 def _count(call: Call, bins: ruda.Tensor, out: ruda.Tensor) -> None:
     counts = call.zeros(out.shape, ruda.u32 if len(bins) < 2**32 else ruda.u64)
-    _run(call, bins, (counts,), (), _one, ruda.atomic.add)
+    _run(call, bins, (counts,), (), _one, _add)
     out[...] = counts
 
 
@@ -125,6 +153,6 @@ def _weigh(call: Call, bins: ruda.Tensor, weights: ruda.Tensor, out: ruda.Tensor
     """Float atomics would round differently in each run, so each bin adds in fixed point, with no room to overflow."""
     exponents, bits = call.zeros(out.shape, ruda.i32), min(62 - len(bins).bit_length(), 52)
     limbs = call.zeros(out.shape, ruda.i64), call.zeros(out.shape, ruda.i64)
-    _run(call, bins, (exponents,), (weights,), _exponent, ruda.atomic.max)
-    _run(call, bins, limbs, (weights, exponents, bits), _limbs, ruda.atomic.add)
+    _run(call, bins, (exponents,), (weights,), _exponent, _raise)
+    _run(call, bins, limbs, (weights, exponents, bits), _limbs, _add)
     _join.over(len(out))(*limbs, exponents, bits, out)

@@ -31,7 +31,7 @@ def _split(keys: Any, left: Any, right: Any, end: Any, count: Any) -> Any:
 
 
 @ruda.kernel
-def _sort(x: Any, values: Any, places: Any, team: int, order: ruda.Const) -> None:
+def _sort(x: Any, names: Any, values: Any, places: Any, team: int, order: ruda.Const) -> None:
     """A `team` of threads takes each row. The results may be shorter than it, and either may be None."""
     assert 0 < team <= ruda.block_dim.x
     t, threads = ruda.thread_idx.x, ruda.block_dim.x
@@ -80,17 +80,15 @@ def _sort(x: Any, values: Any, places: Any, team: int, order: ruda.Const) -> Non
             if values is not None:
                 values[row, rank] = x[row, column]
             if places is not None:
-                places[row, rank] = column
+                places[row, rank] = column if names is None else names[row, column]
 
 
 def longest_row(call: Call, order: Order) -> int:
-    can, each = call.capabilities, ITEMS * 33 / 32 * (max(order.width // 8, 4) + 4)
-    return ITEMS * max(
-        one for one in (128, *BLOCKS) if (one <= can.max_threads and one * each <= can.max_shared_bytes) or one == 128
-    )
+    can, each = call.capabilities, ITEMS * (max(order.width // 8, 4) + 4) * 33 // 32
+    return ITEMS * min(1 << (can.max_shared_bytes // each).bit_length() - 1, can.max_threads, BLOCKS[-1])
 
 
-def merge_sort(call: Call, x: ruda.Tensor, values: Any, places: Any, order: Order) -> None:
+def merge_sort(call: Call, x: ruda.Tensor, names: Any, values: Any, places: Any, order: Order) -> None:
     team = ruda.cdiv(x.shape[1], ITEMS)
     threads = min(next(one for one in BLOCKS if one >= team), longest_row(call, order) // ITEMS)
-    _sort[ruda.cdiv(len(x), threads // team), threads](x, values, places, team, order)
+    _sort[ruda.cdiv(len(x), threads // team), threads](x, names, values, places, team, order)

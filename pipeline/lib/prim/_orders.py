@@ -52,6 +52,9 @@ class Order:
         number = np.where(is_early, zero - size, zero + size)
         return np.where(size > self.infinity, 0 if self.nan_first else self.last_key, number)
 
+    def digit(self, bits: Any, shift: Any, radix: int) -> Any:
+        return ruda.i32(self.key(bits) >> (ruda.u32(shift) & self.width - 1)) & radix - 1
+
 
 @cache
 def order_of(dtype: DType, descending: bool = False, nan_first: bool = False) -> Order:

@@ -4,6 +4,7 @@ It must know how many keys of each digit the parts before it have. Where blocks 
 goes, in one sweep. Elsewhere a first kernel counts them.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,17 @@ import ruda
 from ruda import tile
 
 from .._calls import Call
+from . import _serial
 from ._orders import Order
 from ._scans import running_totals
 
 ITEMS = 16
-THREADS = 256
+THREADS = 512
 REACH = 4
 """The earlier parts that a thread asks at once."""
-SWEEP = True
-MATCH = False
+NARROW = 2**31 - 2**16
+"""Shorter rows, with their padding, are counted in 32 bits."""
 COUNTED = 8
-SERIAL_PART = 1 << 16
-
-
-def _digit(bits: Any, shift: Any, order: Order, radix: int) -> Any:
-    return ruda.i32(order.key(bits) >> (ruda.u32(shift) & order.width - 1)) & radix - 1
 
 
 def _keys(x: Any, row: Any, first: Any, step: int, items: int, order: Order) -> Any:
@@ -44,7 +41,7 @@ def _count_parts(x: Any, counts: Any, shift: int, order: ruda.Const, radix: ruda
     ruda.barrier()
     first = part * threads * items + t
     for i, bits in enumerate(_keys(x, row, first, threads, items, order)):
-        ruda.atomic.add(own, _digit(bits, shift, order, radix), 1, mask=first + i * threads < x.shape[1])
+        ruda.atomic.add(own, order.digit(bits, shift, radix), 1, mask=first + i * threads < x.shape[1])
     ruda.barrier()
     if t < radix:
         counts[row, t, part] = own[t]
@@ -63,28 +60,25 @@ def _count_rows(x: Any, counts: Any, order: ruda.Const, digit_bits: ruda.Const) 
         for i, bits in enumerate(_keys(x, row, first, threads, COUNTED, order)):
             if first + i * threads < x.shape[1]:
                 for turn in ruda.unroll(range(passes)):
-                    ruda.atomic.add(own, (turn, _digit(bits, turn * digit_bits, order, radix)), 1)
+                    ruda.atomic.add(own, (turn, order.digit(bits, turn * digit_bits, radix)), 1)
     ruda.barrier()
     for turn in ruda.unroll(range(passes)):
         ruda.atomic.add(counts, (row, turn, t), own[turn, t])
 
 
-def _peers(digit: Any, probes: Any) -> Any:
+def _peers(digit: Any, radix: int, one: Any) -> Any:
     """The lanes with the same digit. A vote for each bit is quicker than `ruda.warp.match` when most differ."""
     lanes = ruda.u32 if ruda.warp.size <= 32 else ruda.u64
     others = lanes(0)
-    if MATCH:
-        return lanes(ruda.warp.match(digit))
-    for probe in probes:
-        has_it = digit & probe != 0
+    for bit in range(radix.bit_length() - 1):
+        has_it = digit & one << bit != 0
         voted = lanes(ruda.warp.ballot(has_it))
         others |= ~voted if has_it else voted
     return ~others & lanes((1 << ruda.warp.size) - 1)
 
 
-def _claim(slots: Any, warp: Any, digit: Any, probes: Any) -> Any:
+def _claim(slots: Any, warp: Any, digit: Any, peers: Any) -> Any:
     """The next slots for their digits go to a warp's lanes in order. The last lane of each digit claims for all."""
-    peers = _peers(digit, probes)
     one = type(peers)(1)
     earlier, last = ruda.i32((peers & (one << ruda.warp.lane) - one).bit_count()), peers.bit_length() - 1
     first = ruda.atomic.add(slots, (warp, digit), earlier + 1, mask=ruda.warp.lane == last)
@@ -122,7 +116,7 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
         ticket[0] = ruda.atomic.add(board, (len(board) - 1, 0), 1)
     ruda.barrier()
     number, parts = ruda.block_idx.x if board is None else ticket[0], ruda.cdiv(n, size)
-    row, part = (ruda.i32(one) for one in divmod(ruda.u32(number), ruda.u32(parts)))
+    row, part = map(ruda.i32, divmod(ruda.u32(number), ruda.u32(parts)))
     row, part = int(row), int(part)
 
     # Tickets are below the number of blocks. Slots, and places in the results, are sums of the counts of the keys that
@@ -131,7 +125,7 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
         first = part * size + warp * ruda.warp.size * items + ruda.warp.lane
         own = _keys(x, row, first, ruda.warp.size, items, order)
         for bits in own:
-            ruda.atomic.add(slots, (warp, _digit(bits, shift, order, radix)), 1)
+            ruda.atomic.add(slots, (warp, order.digit(bits, shift, radix)), 1)
         ruda.barrier()
 
         counts = [slots[one, t] if t < radix else ruda.i32(0) for one in range(warps)]
@@ -148,9 +142,10 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
         if places is not None:
             spots = [places[row, spot] if spot < n else places.dtype.type(0) for spot in spots]
         # NVRTC takes three instructions to test a bit that it knows, and one to test a mask that it does not.
-        probes = [ruda.i32(min(n, 1) << bit) for bit in range(radix.bit_length() - 1)]
+        hidden_one = ruda.i32(min(n, 1))
         for bits, spot in zip(own, spots, strict=True):
-            slot = _claim(slots, warp, _digit(bits, shift, order, radix), probes)
+            digit = order.digit(bits, shift, radix)
+            slot = _claim(slots, warp, digit, _peers(digit, radix, hidden_one))
             keys[slot] = bits
             if origins is not None:
                 origins[slot] = spot
@@ -165,7 +160,7 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
         ruda.barrier()
 
         def write(slot: Any) -> None:
-            rank = offsets[_digit(keys[slot], shift, order, radix)] + slot
+            rank = offsets[order.digit(keys[slot], shift, radix)] + slot
             if x_out is not None:
                 x_out[row, rank] = keys[slot]
             if origins is not None:
@@ -179,35 +174,73 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
                 write(slot)
 
 
-def radix_sort(call: Call, x: ruda.Tensor, values: Any, places: Any, order: Order) -> None:
-    can, (rows, n) = call.capabilities, x.shape
-    index = ruda.i32 if n < 2**31 - (1 << 16) else ruda.i64
-    digit_bits, threads = (8, THREADS) if can.warp_size >= 16 else (6, 64)
-    radix, passes = 1 << digit_bits, ruda.cdiv(order.width, digit_bits)
-    each = max(order.width // 8, 4) + (0 if places is None else np.dtype(index).itemsize)
-    items = ITEMS
-    while threads * items * each + (threads // can.warp_size + 3) * radix * 4 > can.max_shared_bytes:
-        items //= 2
+Pass = Callable[..., None]
+"""Takes a digit's shift, the keys and their places, and where both go."""
+
+
+def _block(call: Call, radix: int, item_bytes: int) -> tuple[int, int]:
+    """The threads, and the keys that each holds. A large part writes each digit's keys in long runs."""
+    can = call.capabilities
+    if can.warp_size < 16:
+        return radix, 8
+    choices = (THREADS, ITEMS), (256, 16), (256, 8), (256, 4), (256, 2)
+    return next(
+        (threads, items)
+        for threads, items in choices
+        if threads <= can.max_threads
+        and threads * items * item_bytes + (threads // can.warp_size + 3) * radix * 4 <= can.max_shared_bytes
+    )
+
+
+def _serial_pass(call: Call, x: ruda.Tensor, order: Order, index: Any) -> Pass:
+    rows, parts = len(x), ruda.cdiv(x.shape[1], _serial.PART)
+    counts = call.empty((rows, 256, parts), ruda.i32)
+
+    def run(shift: int, keys: ruda.Tensor, *others: Any) -> None:
+        _serial.count_digits[(parts, rows), None](keys, counts, shift, order)
+        ends = running_totals(call, counts.reshape(rows, -1), index)
+        _serial.move[(parts, rows), None](keys, *others, ends, shift, order)
+
+    return run
+
+
+def _block_pass(call: Call, x: ruda.Tensor, order: Order, index: Any, digit_bits: int, has_places: bool) -> Pass:
+    (rows, n), radix, passes = x.shape, 1 << digit_bits, ruda.cdiv(order.width, digit_bits)
+    threads, items = _block(call, radix, max(order.width // 8, 4) + has_places * np.dtype(index).itemsize)
     parts = ruda.cdiv(n, threads * items)
-    if sweeps := SWEEP and can.forward_progress and index is ruda.i32:
-        counts = call.zeros((rows, passes, radix), index)
-        blocks = min(ruda.cdiv(8 * can.processors, rows), ruda.cdiv(n, radix * COUNTED))
+    if sweeps := call.capabilities.forward_progress and index is ruda.i32:
+        counts, boards = call.zeros((rows, passes, radix), index), call.zeros((passes, rows * parts + 1, radix), index)
+        blocks = min(ruda.cdiv(8 * call.capabilities.processors, rows), ruda.cdiv(n, radix * COUNTED))
         _count_rows[(blocks, rows), radix](x, counts, order, digit_bits)
         all_ends = running_totals(call, counts.reshape(-1, radix), index).reshape(counts.shape)
-        boards = call.zeros((passes, rows * parts + 1, radix), index)
     else:
         counts = call.empty((rows, radix, parts), ruda.i32)
-    spares = [
-        (call.empty(x.shape, x.dtype), None if places is None else call.empty(x.shape, index))
-        for _ in range(min(passes - 1, 2))
-    ]
-    source = x, None
-    for turn in range(passes):
-        target = (values, places) if turn == passes - 1 else spares[turn % 2]
+
+    def run(shift: int, keys: ruda.Tensor, *others: Any) -> None:
         if sweeps:
-            ends, board = all_ends[:, turn], boards[turn]
+            ends, board = all_ends[:, shift // digit_bits], boards[shift // digit_bits]
         else:
-            _count_parts[(parts, rows), threads](source[0], counts, turn * digit_bits, order, radix, items)
+            _count_parts[(parts, rows), threads](keys, counts, shift, order, radix, items)
             ends, board = running_totals(call, counts.reshape(rows, -1), index), None
-        _move[rows * parts, threads](*source, *target, ends, board, turn * digit_bits, order, radix, items, REACH)
-        source = target
+        _move[rows * parts, threads](keys, *others, ends, board, shift, order, radix, items, REACH)
+
+    return run
+
+
+def radix_sort(call: Call, x: ruda.Tensor, names: Any, values: Any, places: Any, order: Order) -> None:
+    """Either result may be None. With `names`, an element's place is given as its name."""
+    warp_size = 0 if _serial.is_serial(call) else call.capabilities.warp_size
+    index = ruda.i32 if x.shape[1] < NARROW and (names is None or names.dtype == ruda.i32) else ruda.i64
+    # Each warp counts every digit, so narrow warps take fewer.
+    digit_bits = 6 if 0 < warp_size < 16 else 8
+    if warp_size:
+        run = _block_pass(call, x, order, index, digit_bits, places is not None)
+    else:
+        run = _serial_pass(call, x, order, index)
+    *shifts, last = range(0, order.width, digit_bits)
+    spares = [(call.empty(x.shape, x.dtype), None if places is None else call.empty(x.shape, index)) for _ in shifts[:2]]
+    source = x, names
+    for turn, shift in enumerate(shifts):
+        run(shift, *source, *spares[turn % 2])
+        source = spares[turn % 2]
+    run(last, *source, values, places)

@@ -16,7 +16,7 @@ ROUNDS = 8
 """The steps in a chunk of a line that takes two passes."""
 BUSY = 4
 """The programs for each processor that make it needless to cut lines."""
-SWEEP, FAN_BITS, LEVELS, SPAN, WARPS = True, 6, 4, 8192, 8
+SWEEP, FAN_BITS, LEVELS, SPAN, WARPS = True, 5, 4, 8192, 4
 
 
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:

@@ -8,6 +8,7 @@ import ruda
 from ruda import tile
 
 from .._calls import Call
+from . import _serial
 from ._reductions import along, plain
 from ._scans import running_totals
 
@@ -33,6 +34,13 @@ def _take(x: Any, places: Any, out: Any) -> None:
     out[outer, rank, inner] = x[outer, places[rank], inner]
 
 
+def _keep(call: Call, condition: ruda.Tensor, ends: ruda.Tensor, x: Any, out: ruda.Tensor) -> None:
+    if _serial.is_serial(call):
+        _serial.keep[len(ends), None](condition, ends, x, out, PIECE)
+    else:
+        _scatter(ruda.partition(condition, PIECE), ends, x, out)
+
+
 def _ends(call: Call, condition: ruda.Tensor) -> ruda.Tensor:
     """How many are kept up to the end of each piece."""
     counts = call.empty((ruda.cdiv(len(condition), PIECE),), ruda.i32)
@@ -56,8 +64,8 @@ def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -
         bits = np.dtype(f"u{x.dtype.itemsize}") if x.dtype.itemsize <= 8 else x.dtype
         x, y = call.around(x.view(bits), axis), call.around(y.view(bits), axis)
         if y.size == count and bits.kind == "u":
-            _scatter(ruda.partition(keep, PIECE), ends, x[0, :, 0], y[0, :, 0])
+            _keep(call, keep, ends, x[0, :, 0], y[0, :, 0])
         else:
-            _scatter(ruda.partition(keep, PIECE), ends, None, places := call.empty((count,), ruda.i64))
+            _keep(call, keep, ends, None, places := call.empty((count,), ruda.i64))
             _take.over(y.shape)(x, places, y)
     return call.result()

@@ -16,12 +16,16 @@ from ._folds import tile_size
 from ._lines import turn
 from ._merges import longest_row, merge_sort
 from ._orders import Order, order_of, require_order
-from ._radix import radix_sort
+from ._radix import NARROW, radix_sort
 from ._reductions import along
+from ._serial import NETWORKS, is_serial, network_sort
 
 TopK = namedtuple("TopK", ("values", "indices"))
 
 _GROUPS = 4, 16, 64, 256
+_GATHERED = 256
+_MOST_SELECTED = 2048
+"""Putting the chosen groups in order takes the square of this."""
 
 
 def sort(a: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None, out: Any = None) -> Any:
@@ -76,27 +80,30 @@ def _sort_axis(call: Call, x: ruda.Tensor, axis: int, values: Any, places: Any, 
     outs = [None if out is None else out.reshape(outer, -1, inner) for out in (values, places)]
     outs[0] = None if values is None else outs[0].view(order.bits)
     if inner == 1:
-        _sort_rows(call, x[:, :, 0], *(None if out is None else out[:, :, 0] for out in outs), order)
+        _sort_rows(call, x[:, :, 0], None, *(None if out is None else out[:, :, 0] for out in outs), order)
         return
     turn(x.transpose(0, 2, 1), rows := call.empty((outer, inner, n), x.dtype))
     found = [None if out is None else call.empty((outer * inner, out.shape[1]), out.dtype) for out in outs]
-    _sort_rows(call, rows.reshape(-1, n), *found, order)
+    _sort_rows(call, rows.reshape(-1, n), None, *found, order)
     for result, out in zip(found, outs, strict=True):
         if result is not None:
             turn(result.reshape(outer, inner, -1), out.transpose(0, 2, 1))
 
 
-def _sort_rows(call: Call, x: ruda.Tensor, values: Any, places: Any, order: Order) -> None:
+def _sort_rows(call: Call, x: ruda.Tensor, names: Any, values: Any, places: Any, order: Order) -> None:
+    """With `names`, an element's place is given as its name."""
     n, k = x.shape[1], (places if values is None else values).shape[1]
-    if n <= longest_row(call, order):
-        merge_sort(call, x, values, places, order)
+    if is_serial(call) and n <= NETWORKS[-1]:
+        network_sort(x, names, values, places, order)
+    elif not is_serial(call) and n <= longest_row(call, order):
+        merge_sort(call, x, names, values, places, order)
     elif k == n:
-        radix_sort(call, x, values, places, order)
-    elif n >= 8 * k:
-        _select(call, x, values, places, order)
+        radix_sort(call, x, names, values, places, order)
+    elif k <= min(n // 8, _MOST_SELECTED):
+        _select(call, x, names, values, places, order)
     else:
         whole = [None if out is None else call.empty(x.shape, out.dtype) for out in (values, places)]
-        radix_sort(call, x, *whole, order)
+        radix_sort(call, x, names, whole[0], whole[1], order)
         for found, out in zip(whole, (values, places), strict=True):
             if found is not None:
                 out[...] = found[:, :k]
@@ -110,31 +117,28 @@ def _first_keys(x: Any, out: Any, size: ruda.Const, order: ruda.Const) -> None:
 
 
 @ruda.kernel
-def _gather_groups(x: Any, groups: Any, out: Any, size: ruda.Const, fill: ruda.Const) -> None:
-    row, place = ruda.position()
-    column = groups[row, place // size] * size + place % size
-    out[row, place] = x[row, column] if column < x.shape[1] else fill
+def _gather(x: Any, names: Any, groups: Any, rivals: Any, their_names: Any, size: ruda.Const, fill: ruda.Const) -> None:
+    """A program copies some of the chosen groups. They go in the row's own order, so that ties go the same way."""
+    row, count = ruda.block_idx.y, _GATHERED // size
+    own = tile.load(groups, (row, ruda.block_idx.x * count), (1, count), fill=-1).T
+    ranks = tile.zeros((count, 1), ruda.i32)
+    for first in range(0, groups.shape[1], 64):
+        earlier = tile.load(groups, (row, first), (1, 64), fill=np.iinfo(groups.dtype).max) < own
+        ranks += earlier.sum(1, ruda.i32, keepdims=True)
+    columns, to = own * size + tile.arange(size), (row, ranks * size + tile.arange(size))
+    ruda.atomic.store(rivals, to, tile.gather(x, (row, columns), fill), mask=own >= 0)
+    ruda.atomic.store(their_names, to, columns if names is None else tile.gather(names, (row, columns)), mask=own >= 0)
 
 
-@ruda.kernel
-def _ungroup(groups: Any, places: Any, size: ruda.Const) -> None:
-    row, rank = ruda.position()
-    group, offset = divmod(places[row, rank], size)
-    places[row, rank] = groups[row, group] * size + offset
-
-
-def _select(call: Call, x: ruda.Tensor, values: Any, places: Any, order: Order) -> None:
+def _select(call: Call, x: ruda.Tensor, names: Any, values: Any, places: Any, order: Order) -> None:
     """Cut into groups of neighbours, a row has its first k in the k groups whose own first ones come first."""
     (rows, n), k = x.shape, places.shape[1]
     size = min(_GROUPS, key=lambda size: abs(math.log(size * size * k / n)))
-    count, plain = ruda.cdiv(n, size), order_of(np.dtype(order.bits))
-    heads = call.empty((rows, count + -count % 16), order.bits)[:, :count]
+    count, index = ruda.cdiv(n, size), names.dtype if names is not None else ruda.i32 if n < NARROW else ruda.i64
+    # Padded, since one unaligned tensor costs a launch its wide accesses.
+    heads, groups = call.empty((rows, count + -count % 16), order.bits)[:, :count], call.empty((rows, k), index)
     _first_keys(x, ruda.partition(heads, (1, tile_size(order.word) // size)), size, order)
-    best, groups = call.empty((rows, k), ruda.i64), call.empty((rows, k), ruda.i64)
-    _sort_rows(call, heads, None, best, plain)
-    # In the row's order again, so that ties go the same way.
-    _sort_rows(call, best.view(ruda.u64), groups.view(ruda.u64), None, order_of(np.dtype(ruda.u64)))
-    rivals = call.empty((rows, k * size), x.dtype)
-    _gather_groups.over(rivals.shape)(x, groups, rivals, size, order.last)
-    _sort_rows(call, rivals, values, places, order)
-    _ungroup.over(places.shape)(groups, places, size)
+    _sort_rows(call, heads, None, None, groups, order_of(heads.dtype))
+    rivals, their_names = call.empty((rows, k * size), x.dtype), call.empty((rows, k * size), index)
+    _gather[(ruda.cdiv(k * size, _GATHERED), rows), None](x, names, groups, rivals, their_names, size, order.last)
+    _sort_rows(call, rivals, their_names, values, places, order)
