@@ -16,8 +16,9 @@ from .._calls import Call
 from .._types import BOOL, INTEGER, DType, category, working
 from ._lines import Walk, partials, walk_for
 from ._orders import Order, order_of
+from ._serial import is_serial
 
-TILE = 4096
+TILE, CPU_TILE = 4096, 1024
 MOST_ROUNDS = 64
 """The most elements that are added one after another. Above that a sum is a tree, whose error grows slowly."""
 LEAST_ROUNDS = 8
@@ -34,7 +35,7 @@ class Fold:
     work: Any
     """The type of the results."""
     through: Any = None
-    """What is applied to each element first."""
+    """A type that each element is cast to first."""
 
     def load(self, x: Any, origin: Any, shape: Any) -> Any:
         found = tile.load(x, origin, shape, fill=self.fill)
@@ -59,7 +60,7 @@ def extreme(dtype: DType, greatest: bool) -> Fold:
 def _fold(x: Any, out: Any, rounds: int, walk: ruda.Const, fold: ruda.Const) -> None:
     a, chunk, b = out.origin
     first = chunk * rounds * walk.step
-    total = tile.full(walk.shape, fold.work(fold.fill if fold.through is None else fold.through(fold.fill)))
+    total = tile.full(walk.shape, fold.work(fold.fill))
     for place in range(first, min(first + rounds * walk.step, x.shape[walk.axis]), walk.step):
         total = fold.combine(total, fold.load(x, walk.at(a, place, b), walk.shape))
     out.store(fold.combine.reduce(total, walk.axis).reshape(out.shape))
@@ -85,8 +86,8 @@ def _find(x: Any, places: Any, keys: Any, out: Any, rounds: int, walk: ruda.Cons
         keys.store(least.reshape(out.shape))
 
 
-def tile_size(dtype: Any) -> int:
-    return TILE // max(np.dtype(dtype).itemsize // 4, 1)
+def tile_size(call: Call, dtype: Any) -> int:
+    return (CPU_TILE if is_serial(call) else TILE) // max(np.dtype(dtype).itemsize // 4, 1)
 
 
 def _chunks(call: Call, x: ruda.Tensor, walk: Walk) -> tuple[int, int]:
@@ -106,7 +107,7 @@ def fold_chunks(x: ruda.Tensor, out: ruda.Tensor, rounds: int, walk: Walk, fold:
 
 def fold_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, fold: Fold) -> None:
     """Of tensors from `lined`, which are not empty."""
-    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(fold.work))
+    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(call, fold.work))
     rounds, chunks = _chunks(call, x, walk)
     if chunks == 1:
         return fold_chunks(x, out, rounds, walk, fold)
@@ -116,12 +117,12 @@ def fold_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, fold: Fo
 
 @cache
 def of_results(fold: Fold) -> Fold:
-    return Fold(fold.combine, fold.fill if fold.through is None else fold.through(fold.fill).item(), fold.work)
+    return Fold(fold.combine, fold.fill, fold.work)
 
 
 def find_in_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, order: Order, places: Any = None) -> None:
     """Where each line's least key first stands."""
-    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(order.word))
+    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(call, order.word))
     rounds, chunks = _chunks(call, x, walk)
     if chunks == 1:
         _find(x, places, None, ruda.partition(out, walk.lines), rounds, walk, order)

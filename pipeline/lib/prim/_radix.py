@@ -238,7 +238,9 @@ def radix_sort(call: Call, x: ruda.Tensor, names: Any, values: Any, places: Any,
     else:
         run = _serial_pass(call, x, order, index)
     *shifts, last = range(0, order.width, digit_bits)
-    spares = [(call.empty(x.shape, x.dtype), None if places is None else call.empty(x.shape, index)) for _ in shifts[:2]]
+    spares = [
+        (call.empty(x.shape, x.dtype), None if places is None else call.empty(x.shape, index)) for _ in shifts[:2]
+    ]
     source = x, names
     for turn, shift in enumerate(shifts):
         run(shift, *source, *spares[turn % 2])

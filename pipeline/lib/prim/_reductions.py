@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 import ruda
 
 from .._calls import Call, Shape
-from .._types import BOOL, COMPLEX, INTEGER, DType, category
+from .._types import BOOL, COMPLEX, INTEGER, DType, category, working
 from ._folds import Fold, adding, extreme, find_in_lines, fold_lines, of_results
 from ._lines import lined, merged, outermost_first
 from ._orders import order_of, require_order
@@ -83,7 +83,7 @@ def sums_output(call: Call, shape: Shape, source: DType, asked: Any) -> tuple[ru
     dtype = source if category(source) > INTEGER else np.dtype(np.uint64 if source.kind == "u" else np.int64)
     y = call.output(shape, dtype, casts=True)
     if category(y.dtype) > INTEGER and y.dtype != dtype:
-        dtype = np.result_type(np.float32, y.dtype, source)
+        dtype = np.result_type(working(y.dtype), working(source))
     return y, dtype
 
 

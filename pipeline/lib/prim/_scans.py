@@ -8,7 +8,7 @@ import ruda
 from ruda import tile
 
 from .._calls import Call
-from ._folds import Fold, adding, fold_chunks, of_results, tile_size
+from ._folds import MOST_ROUNDS, Fold, adding, fold_chunks, of_results, tile_size
 from ._lines import lined, partials, walk_for
 from ._reductions import along, plain, sums_output
 
@@ -68,7 +68,16 @@ def _posted(board: Any, numbers: Any, wanted: Any, nothing: Any) -> Any:
 
 
 @ruda.kernel
-def _sweep(x: Any, out: Any, tickets: Any, board: Any, span: ruda.Const, fold: ruda.Const, FAN_BITS: ruda.Const, LEVELS: ruda.Const) -> None:
+def _sweep(
+    x: Any,
+    out: Any,
+    tickets: Any,
+    board: Any,
+    span: ruda.Const,
+    fold: ruda.Const,
+    FAN_BITS: ruda.Const,
+    LEVELS: ruda.Const,
+) -> None:
     """A program scans one part of a row, and the parts are the leaves of a tree. Each posts the total of the highest
     node that ends with it, and adds those of its own and its ancestors' elder siblings.
 
@@ -92,22 +101,26 @@ def _sweep(x: Any, out: Any, tickets: Any, board: Any, span: ruda.Const, fold: r
 def _can_sweep(call: Call, x: ruda.Tensor, fold: Fold) -> bool:
     can = call.capabilities
     is_worth_it = can.device != "cpu" and fold.combine is np.add and np.dtype(fold.work).kind != "c"
-    return can.forward_progress and ruda.u64 in can.atomics["load"] and is_worth_it and np.dtype(fold.work).itemsize >= 4
+    return (
+        can.forward_progress and ruda.u64 in can.atomics["load"] and is_worth_it and np.dtype(fold.work).itemsize >= 4
+    )
 
 
 def scan_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, fold: Fold) -> None:
     """Of tensors from `lined`, which are not empty."""
-    walk = walk_for(x.shape, axis, tile_size(fold.work))
+    walk = walk_for(x.shape, axis, tile_size(call, fold.work))
     a, steps, b = (ruda.cdiv(*pair) for pair in zip(walk.sizes(x), walk.sizes(walk), strict=True))
     rows, _, columns = walk.lines
-    if steps <= ROUNDS or a * b >= BUSY * call.capabilities.processors:
+    if steps <= ROUNDS or (steps <= MOST_ROUNDS and a * b >= BUSY * call.capabilities.processors):
         _scan(x, None, ruda.partition(out, walk.at(rows, None, columns)), walk, fold)
         return
     if SWEEP and axis == 2 and len(x) == 1 and _can_sweep(call, x, fold):
         words = np.dtype(fold.work).itemsize // 4
         count = x.shape[1] * ruda.cdiv(x.shape[2], span := SPAN // words)
         board = call.zeros((count + 1, 2), ruda.u64)
-        _sweep.tuned(warps=WARPS)[count, None](x[0], out[0], board[count].view(ruda.i32), board[:count], span, fold, FAN_BITS, LEVELS)
+        _sweep.tuned(warps=WARPS)[count, None](
+            x[0], out[0], board[count].view(ruda.i32), board[:count], span, fold, FAN_BITS, LEVELS
+        )
         return
     shape = len(x), ruda.cdiv(steps, ROUNDS), x.shape[3 - axis]
     totals, before = (partials(call, shape, fold.work) for _ in range(2))

@@ -28,10 +28,18 @@ _MOST_SELECTED = 2048
 """Putting the chosen groups in order takes the square of this."""
 
 
-def sort(a: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None, out: Any = None) -> Any:
+def sort(
+    a: Any,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    stable: bool | None = None,
+    out: Any = None,
+) -> Any:
     """`numpy.sort`, stable whatever the `kind`. NaN comes last."""
     call = Call("sort", a, out=out)
-    _check_kind(kind, stable)
+    _check_options(kind, order, stable)
     if axis is not None:
         normalize_axis_index(axis, call.tensors[0].ndim)
     x, axis = along(call, call.tensors[0], axis)
@@ -40,11 +48,17 @@ def sort(a: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool
 
 
 def argsort(
-    a: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None, out: Any = None
+    a: Any,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    stable: bool | None = None,
+    out: Any = None,
 ) -> Any:
     """`numpy.argsort`, stable whatever the `kind`. NaN comes last."""
     call = Call("argsort", a, out=out)
-    _check_kind(kind, stable)
+    _check_options(kind, order, stable)
     x, axis = along(call, call.tensors[0], axis)
     _sort_axis(call, x, axis, None, call.output(x.shape, np.int64))
     return call.result()
@@ -63,10 +77,12 @@ def topk(input: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool =
     return TopK(*call.result())
 
 
-def _check_kind(kind: str | None, stable: bool | None) -> None:
-    """NumPy judges them."""
+def _check_options(kind: Any, order: Any, stable: Any) -> None:
+    if order is not None:
+        raise ValueError("`order` names the fields of records, which a tensor cannot hold")
     if kind is not None:
-        np.sort([0], kind=kind, stable=stable)  # type: ignore[call-overload]
+        # NumPy knows which kinds there are.
+        np.sort([0], kind=kind, stable=stable)
 
 
 def _sort_axis(call: Call, x: ruda.Tensor, axis: int, values: Any, places: Any, descending: bool = False) -> None:
@@ -137,7 +153,7 @@ def _select(call: Call, x: ruda.Tensor, names: Any, values: Any, places: Any, or
     count, index = ruda.cdiv(n, size), names.dtype if names is not None else ruda.i32 if n < NARROW else ruda.i64
     # Padded, since one unaligned tensor costs a launch its wide accesses.
     heads, groups = call.empty((rows, count + -count % 16), order.bits)[:, :count], call.empty((rows, k), index)
-    _first_keys(x, ruda.partition(heads, (1, tile_size(order.word) // size)), size, order)
+    _first_keys(x, ruda.partition(heads, (1, tile_size(call, order.word) // size)), size, order)
     _sort_rows(call, heads, None, None, groups, order_of(heads.dtype))
     rivals, their_names = call.empty((rows, k * size), x.dtype), call.empty((rows, k * size), index)
     _gather[(ruda.cdiv(k * size, _GATHERED), rows), None](x, names, groups, rivals, their_names, size, order.last)
