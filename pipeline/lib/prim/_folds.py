@@ -18,7 +18,7 @@ from ._lines import Walk, partials, walk_for
 from ._orders import Order, order_of
 from ._serial import is_serial
 
-TILE, CPU_TILE = 4096, 1024
+TILE, CPU_TILE = 2048, 1024
 MOST_ROUNDS = 64
 """The most elements that are added one after another. Above that a sum is a tree, whose error grows slowly."""
 LEAST_ROUNDS = 8
