@@ -184,7 +184,14 @@ def test_slices_and_concatenation(shape):
 
 @pytest.mark.parametrize(
     ("shape", "dtype"),
-    [((64, 64), ruda.f32), ((7, 45), ruda.f32), ((1, 1500), ruda.i32), ((130, 3), ruda.f64), ((9, 20), ruda.u8)],
+    [
+        ((64, 64), ruda.f32),
+        ((7, 45), ruda.f32),
+        ((1, 1500), ruda.i32),
+        ((130, 3), ruda.f64),
+        ((9, 20), ruda.u8),
+        ((50, 12), ruda.i32),
+    ],
 )
 def test_reductions(shape, dtype):
     def reductions(a):

@@ -1,7 +1,7 @@
 """Makes layouts, derives one from another, and lists what they hold."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -64,7 +64,9 @@ class Digits:
         return Layout(tuple(self._registers), tuple(self._threads))
 
 
-def blocked(shape: Shape, fastest: int, run: int, warps: int) -> Layout:
+def blocked(
+    shape: Shape, fastest: int, run: int, warps: int, reduced: Collection[int] = (), scanned: Collection[int] = ()
+) -> Layout:
     """Runs of consecutive elements along one axis, with neighbouring lanes on neighbouring runs."""
     order = [fastest, *(axis for axis in reversed(range(len(shape))) if axis != fastest)]
     digits = Digits(shape)
@@ -72,11 +74,31 @@ def blocked(shape: Shape, fastest: int, run: int, warps: int) -> Layout:
     for _ in range(LANE_BITS):
         digits.thread(next((axis for axis in order if digits.left(axis) > 1), None), 2)
     for prime in primes(warps):
-        # Where it wastes least, and if possible on a slow axis, so that a row's sum stays within a warp.
-        open_axes = [axis for axis in reversed(order) if digits.left(axis) > 1]
-        waste = {axis: round_up(digits.left(axis), prime) / digits.left(axis) for axis in open_axes}
-        digits.thread(min(open_axes, key=waste.__getitem__, default=None), prime)
-    return digits.cover(order)
+        # Where it wastes least, and if possible where no sum must then cross warps, or else on a slow axis.
+        costs = {
+            axis: (round_up(left, prime) / left, axis in reduced or axis in scanned)
+            for axis in reversed(order)
+            if (left := digits.left(axis)) > 1
+        }
+        digits.thread(min(costs, key=costs.__getitem__, default=None), prime)
+    layout = digits.cover(order)
+    for axis in scanned:
+        # The lanes of a row must still fill a sector of memory.
+        if axis != fastest and run * _reach(layout.threads, fastest) >= 8:
+            layout = _registers_first(layout, axis)
+    return layout
+
+
+def _registers_first(layout: Layout, axis: int) -> Layout:
+    """A thread's elements along an axis are neighbours, so a scan exchanges one total for them all."""
+    own = _reach(layout.registers, axis)
+    registers = tuple(digit._replace(stride=1) if digit.axis == axis else digit for digit in layout.registers)
+    threads = (digit._replace(stride=digit.stride * own) if digit.axis == axis else digit for digit in layout.threads)
+    return Layout(registers, tuple(threads))
+
+
+def _reach(digits: Sequence[Digit], axis: int) -> int:
+    return math.prod(digit.size for digit in digits if digit.axis == axis)
 
 
 def of_threads(threads: int) -> Layout:

@@ -10,7 +10,7 @@ where an op wants another layout than its operand's class has. Views and reducti
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
@@ -30,6 +30,8 @@ from .windows import Windows, unit_axis
 
 _REMADE_OPS = 48
 """The longest recipe that is worth following twice."""
+
+_SCANNED_RUN = 4
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,12 @@ class _Assigner:
                 self.leaders.update((member, members[0]) for member in members)
         self.links: dict[SSAValue, list[tuple[Operation, SSAValue, bool]]] = defaultdict(list)
         self.accesses: dict[SSAValue, list[tile.WindowOp | tile.StageOp | tile.ReadOp]] = defaultdict(list)
+        self.reduced, self.scanned = defaultdict[SSAValue, set[int]](set), defaultdict[SSAValue, set[int]](set)
         for op in self.ops:
+            if isinstance(op, tile.ReduceOp | tile.ScanOp) and op.source in self.leaders:
+                (self.scanned if isinstance(op, tile.ScanOp) else self.reduced)[self.leader(op.source)].update(
+                    op.numbers
+                )
             if isinstance(op, tile.ViewOp | tile.ReduceOp | tile.ConcatOp) and op.result in self.leaders:
                 for source in op.operands:
                     self.links[self.leader(source)].append((op, self.leader(op.result), True))
@@ -138,7 +145,10 @@ class _Assigner:
         classes = dict.fromkeys(map(self.leader, self.leaders))
         for value in sorted(classes, key=lambda v: (-kir.tiling_of(v), v not in self.accesses)):
             if value not in self.layouts:
-                self.anchor([(value, self.for_memory(shape_of(value), self.accesses[value]))])
+                layout = self.for_memory(
+                    shape_of(value), self.accesses[value], self.reduced[value], self.scanned[value]
+                )
+                self.anchor([(value, layout)])
         for value, layout in [(value, self.layouts[self.leader(value)]) for value in self.leaders]:
             _retype(value, layout)
         for op in self.ops:
@@ -167,15 +177,23 @@ class _Assigner:
         size = int(kir.tiling_of(other))
         return size <= kir.tiling_of(known) or layout.count <= 4 * math.ceil(size / (WARP * self.warps))
 
-    def for_memory(self, shape: Shape, accesses: list[tile.WindowOp | tile.StageOp | tile.ReadOp]) -> Layout:
+    def for_memory(
+        self,
+        shape: Shape,
+        accesses: list[tile.WindowOp | tile.StageOp | tile.ReadOp],
+        reduced: Collection[int] = (),
+        scanned: Collection[int] = (),
+    ) -> Layout:
         wishes = [
             wish for op in sorted(accesses, key=lambda op: not isinstance(op, tile.WindowOp)) if (wish := self.wish(op))
         ]
         axis = wishes[0][0] if wishes else max((a for a, length in enumerate(shape) if length > 1), default=0)
-        run = math.gcd(max((run for along, run in wishes if along == axis), default=1), shape[axis])
+        widest = max((run for along, run in wishes if along == axis), default=1)
+        # A scan shuffles as much for one element as for a run, which costs more than a trip through shared memory.
+        run = math.gcd(_SCANNED_RUN if widest == 1 and axis in scanned else widest, shape[axis])
         while run > 1 and run * WARP * self.warps >= 2 * math.prod(shape):
             run //= 2
-        return blocked(shape, axis, run, self.warps)
+        return blocked(shape, axis, run, self.warps, reduced, scanned)
 
     def wish(self, op: tile.WindowOp | tile.StageOp | tile.ReadOp) -> tuple[int, int] | None:
         """The axis that an access would like its threads along, and how many elements each can take at once."""

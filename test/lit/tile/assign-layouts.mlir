@@ -32,3 +32,34 @@ kir.kernel @crossed(%x: !kir.tensor<?x?xf32, unit 1>, %y: !kir.tensor<?x?xf32, u
   %t = tile.load %x[%zero by %one in %zero to %n, %zero by %one in %zero to %n], %fill : !kir.tile<32x32xf32>
   tile.store %y[%zero by %one in %zero to %n, %zero by %one in %zero to %n], %t
 }
+
+// Warps lie along the axis that is kept, so no sum leaves its thread.
+// CHECK-LABEL: @columns
+// CHECK: %t = tile.load {{.*}} registers [(4, 0, 1)] threads [{{.*}} (2, 1, 16), (2, 1, 32)]>
+kir.kernel @columns(%x: !kir.tensor<?x?xf32, unit 1>) over(1) tiles warps(2) {
+  %zero = kir.const 0 : i64
+  %one = kir.const 1 : i64
+  %n = kir.host shape(x, 0) : i64
+  %fill = kir.const 0.0 : f32
+  %t = tile.load %x[%zero by %one in %zero to %n, %zero by %one in %zero to %n], %fill : !kir.tile<4x64xf32>
+  %total = tile.reduce %t [add, 0] : !kir.tile<1x64xf32>
+  tile.store %x[%zero by %one in %zero to %n, %zero by %one in %zero to %n], %total
+}
+
+// A thread holds neighbours along a scan's axis, whether or not memory has them side by side.
+// CHECK-LABEL: @scans
+// CHECK: tile.scan {{.*}} registers [(4, 0, 1)] threads [{{.*}} (2, 1, 16), (2, 0, 4)]>
+// CHECK: tile.convert %row
+// CHECK: tile.scan {{.*}} registers [(4, 1, 1), (2, 1, 256)]
+kir.kernel @scans(%x: !kir.tensor<?x?xf32, unit 1>) over(1) tiles warps(2) {
+  %zero = kir.const 0 : i64
+  %one = kir.const 1 : i64
+  %n = kir.host shape(x, 0) : i64
+  %fill = kir.const 0.0 : f32
+  %t = tile.load %x[%zero by %one in %zero to %n, %zero by %one in %zero to %n], %fill : !kir.tile<8x32xf32>
+  %down = tile.scan %t [add, 0] : !kir.tile<8x32xf32>
+  tile.store %x[%zero by %one in %zero to %n, %zero by %one in %zero to %n], %down
+  %row = tile.load %x[%zero by %one in %zero to %n, %zero by %one in %zero to %n], %fill : !kir.tile<1x512xf32>
+  %along = tile.scan %row [add, 1] : !kir.tile<1x512xf32>
+  tile.store %x[%zero by %one in %zero to %n, %zero by %one in %zero to %n], %along
+}
