@@ -23,8 +23,10 @@ MOST_ROUNDS = 64
 """The most elements that are added one after another. Above that a sum is a tree, whose error grows slowly."""
 LEAST_ROUNDS = 8
 """Fewer are not worth another launch."""
-PROGRAMS = 16
+PROGRAMS = 128
 """For each processor, so that the last few leave little of the device idle."""
+BUSY = 8
+"""The programs for each processor that make it needless to cut lines."""
 
 
 @dataclass(frozen=True)
@@ -86,15 +88,18 @@ def _find(x: Any, places: Any, keys: Any, out: Any, rounds: int, walk: ruda.Cons
         keys.store(least.reshape(out.shape))
 
 
-def tile_size(call: Call, dtype: Any) -> int:
-    return (CPU_TILE if is_serial(call) else TILE) // max(np.dtype(dtype).itemsize // 4, 1)
+def tile_size(call: Call, source: Any, work: Any) -> int:
+    """Each thread has several wide loads in flight, in few registers."""
+    return CPU_TILE if is_serial(call) else 2 * TILE if source.itemsize < np.dtype(work).itemsize <= 4 else TILE
 
 
-def _chunks(call: Call, x: ruda.Tensor, walk: Walk) -> tuple[int, int]:
+def chunks_of(call: Call, x: ruda.Tensor, walk: Walk) -> tuple[int, int]:
     """The steps in a chunk, and the chunks in a line."""
-    a, steps, b = (ruda.cdiv(*pair) for pair in zip(walk.sizes(x), walk.sizes(walk), strict=True))
+    a, steps, b = map(ruda.cdiv, walk.sizes(x), walk.sizes(walk))
+    if steps <= LEAST_ROUNDS or (steps <= MOST_ROUNDS and a * b >= BUSY * call.capabilities.processors):
+        return steps, 1
     rounds = min(max(a * steps * b // (PROGRAMS * call.capabilities.processors), LEAST_ROUNDS), MOST_ROUNDS)
-    return ruda.cdiv(steps, chunks := ruda.cdiv(steps, rounds)), chunks
+    return rounds, ruda.cdiv(steps, rounds)
 
 
 def _by_line(out: ruda.Tensor, axis: int) -> ruda.Tensor:
@@ -107,8 +112,8 @@ def fold_chunks(x: ruda.Tensor, out: ruda.Tensor, rounds: int, walk: Walk, fold:
 
 def fold_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, fold: Fold) -> None:
     """Of tensors from `lined`, which are not empty."""
-    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(call, fold.work))
-    rounds, chunks = _chunks(call, x, walk)
+    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(call, x.dtype, fold.work))
+    rounds, chunks = chunks_of(call, x, walk)
     if chunks == 1:
         return fold_chunks(x, out, rounds, walk, fold)
     fold_chunks(x, parts := partials(call, (len(out), chunks, out.shape[2]), fold.work), rounds, walk, fold)
@@ -122,8 +127,8 @@ def of_results(fold: Fold) -> Fold:
 
 def find_in_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, order: Order, places: Any = None) -> None:
     """Where each line's least key first stands."""
-    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(call, order.word))
-    rounds, chunks = _chunks(call, x, walk)
+    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(call, x.dtype, order.word))
+    rounds, chunks = chunks_of(call, x, walk)
     if chunks == 1:
         _find(x, places, None, ruda.partition(out, walk.lines), rounds, walk, order)
         return

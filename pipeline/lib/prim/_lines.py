@@ -16,7 +16,7 @@ from ruda import tile
 
 from .._calls import Call, Shape
 
-_ACROSS = 512
+_ACROSS = 128
 """The lines that a tile takes side by side, where they are what lies closest."""
 
 
@@ -99,7 +99,7 @@ def walk_for(shape: Shape, axis: int, size: int) -> Walk:
         # A line takes up to four steps, so that less than half of what it reads is padding.
         step = size if n >= size else max(_side(n // 4 + 1, size), 4)
     else:
-        room //= _side(b, min(_ACROSS if b >= _ACROSS else 128, size // 4))
+        room //= _side(b, _ACROSS)
         step = room if n >= room else min(max(_side(n // 4 + 1, room), 4), room)
     across = size // step if a == 1 else _side(b, size // step)
     return Walk((size // step // across, *((across, step) if axis == 2 else (step, across))), axis)

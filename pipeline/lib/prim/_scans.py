@@ -8,15 +8,13 @@ import ruda
 from ruda import tile
 
 from .._calls import Call
-from ._folds import MOST_ROUNDS, Fold, adding, fold_chunks, of_results, tile_size
+from ._folds import Fold, adding, chunks_of, fold_chunks, of_results, tile_size
 from ._lines import lined, partials, walk_for
 from ._reductions import along, plain, sums_output
 
 ROUNDS = 8
 """The steps in a chunk of a line that takes two passes."""
-BUSY = 4
-"""The programs for each processor that make it needless to cut lines."""
-SWEEP, FAN_BITS, LEVELS, SPAN, WARPS = True, 5, 4, 8192, 4
+SWEEP, FAN_BITS, LEVELS, SPAN, WARPS = True, 7, 3, 8192, 4
 
 
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
@@ -108,10 +106,9 @@ def _can_sweep(call: Call, x: ruda.Tensor, fold: Fold) -> bool:
 
 def scan_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, fold: Fold) -> None:
     """Of tensors from `lined`, which are not empty."""
-    walk = walk_for(x.shape, axis, tile_size(call, fold.work))
-    a, steps, b = (ruda.cdiv(*pair) for pair in zip(walk.sizes(x), walk.sizes(walk), strict=True))
+    walk = walk_for(x.shape, axis, tile_size(call, x.dtype, fold.work))
     rows, _, columns = walk.lines
-    if steps <= ROUNDS or (steps <= MOST_ROUNDS and a * b >= BUSY * call.capabilities.processors):
+    if chunks_of(call, x, walk)[1] == 1:
         _scan(x, None, ruda.partition(out, walk.at(rows, None, columns)), walk, fold)
         return
     if SWEEP and axis == 2 and len(x) == 1 and _can_sweep(call, x, fold):
@@ -122,7 +119,7 @@ def scan_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, fold: Fo
             x[0], out[0], board[count].view(ruda.i32), board[:count], span, fold, FAN_BITS, LEVELS
         )
         return
-    shape = len(x), ruda.cdiv(steps, ROUNDS), x.shape[3 - axis]
+    shape = len(x), ruda.cdiv(x.shape[axis], ROUNDS * walk.step), x.shape[3 - axis]
     totals, before = (partials(call, shape, fold.work) for _ in range(2))
     fold_chunks(x, totals, ROUNDS, walk, fold)
     scan_lines(call, 1, totals, before, of_results(fold))

@@ -153,7 +153,7 @@ def _select(call: Call, x: ruda.Tensor, names: Any, values: Any, places: Any, or
     count, index = ruda.cdiv(n, size), names.dtype if names is not None else ruda.i32 if n < NARROW else ruda.i64
     # Padded, since one unaligned tensor costs a launch its wide accesses.
     heads, groups = call.empty((rows, count + -count % 16), order.bits)[:, :count], call.empty((rows, k), index)
-    _first_keys(x, ruda.partition(heads, (1, tile_size(call, order.word) // size)), size, order)
+    _first_keys(x, ruda.partition(heads, (1, tile_size(call, x.dtype, order.word) // size)), size, order)
     _sort_rows(call, heads, None, None, groups, order_of(heads.dtype))
     rivals, their_names = call.empty((rows, k * size), x.dtype), call.empty((rows, k * size), index)
     _gather[(ruda.cdiv(k * size, _GATHERED), rows), None](x, names, groups, rivals, their_names, size, order.last)
