@@ -60,7 +60,7 @@ def argsort(
     call = Call("argsort", a, out=out)
     _check_options(kind, order, stable)
     x, axis = along(call, call.tensors[0], axis)
-    _sort_axis(call, x, axis, None, call.output(x.shape, np.int64))
+    _sort_axis(call, x, axis, None, call.output(x.shape, np.int64, casts=True))
     return call.result()
 
 
