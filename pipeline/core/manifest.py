@@ -98,11 +98,14 @@ def _parts(value: Any) -> tuple[Any, ...] | None:
     return None
 
 
+_NUMPYS_UNCHANGING = np.dtype | np.number | np.ufunc
+
+
 def is_unchanging(value: Any) -> bool:
     """Whether its fingerprint stays as it is. A function's follows its closure, and an array may become writable."""
     if isinstance(value, tuple) or is_frozen_dataclass(type(value)):
         return all(map(is_unchanging, _parts(value) or ()))
-    return isinstance(value, int | float | complex | str | bytes | type | enum.Enum | np.dtype | np.number | None)
+    return isinstance(value, int | float | complex | str | bytes | type | enum.Enum | None | _NUMPYS_UNCHANGING)
 
 
 def _cells(roots: Iterable[Any]) -> set[int]:
