@@ -39,6 +39,11 @@ class Fold:
     through: Any = None
     """A type that each element is cast to first."""
 
+    @property
+    def nothing(self) -> Any:
+        """What a scan starts from. Adding -0.0 keeps the sign of a zero."""
+        return self.work(complex(-0.0, -0.0) if self.work in (ruda.c64, ruda.c128) else -0.0)
+
     def load(self, x: Any, origin: Any, shape: Any) -> Any:
         found = tile.load(x, origin, shape, fill=self.fill)
         return self.work(found if self.through is None else self.through(found))

@@ -61,8 +61,8 @@ def outermost_first(shape: Shape, strides: Shape, axes: Sequence[int]) -> list[i
 
 
 @lru_cache(maxsize=1024)
-def _arrangement(shape: Shape, axis: int, *strides: Shape) -> tuple[Shape, int, int, int] | None:
-    """An order of the axes, then a, b and the lines' axis. The first strides decide, and the rest must allow it."""
+def _arrangement(shape: Shape, axis: int, *strides: Shape) -> tuple[Shape | None, int, int, int] | None:
+    """Any new order of the axes, then a, b and the lines' axis. The first strides decide, if the rest allow."""
     kept = outermost_first(shape, strides[0], [one for one in range(len(shape)) if one != axis])
     lengths = merged([shape[one] for one in kept], *([steps[one] for one in kept] for steps in strides))
     if len(lengths) > 2:
@@ -70,9 +70,11 @@ def _arrangement(shape: Shape, axis: int, *strides: Shape) -> tuple[Shape, int, 
     a, b = (1, 1, *lengths)[-2:]
     units = [one for one in range(len(shape)) if one != axis and one not in kept]
     if not kept or (shape[axis] > 1 and abs(strides[0][axis]) < abs(strides[0][kept[-1]])):
-        return (*units, *kept, axis), a, b, 2
-    split = next(count for count in range(len(kept)) if math.prod(shape[one] for one in kept[:count]) == a)
-    return (*units, *kept[:split], axis, *kept[split:]), a, b, 1
+        order, along = [*kept, axis], 2
+    else:
+        split = next(count for count in range(len(kept)) if math.prod(shape[one] for one in kept[:count]) == a)
+        order, along = [*kept[:split], axis, *kept[split:]], 1
+    return None if order == sorted(order) else (*units, *order), a, b, along
 
 
 def lined(call: Call, axis: int, x: ruda.Tensor, *outs: ruda.Tensor) -> tuple[Any, ...]:
@@ -82,8 +84,8 @@ def lined(call: Call, axis: int, x: ruda.Tensor, *outs: ruda.Tensor) -> tuple[An
         found = _arrangement((x := call.dense(x)).shape, axis, x.strides, *others)
     assert found
     order, a, b, along = found
-    views = (one.transpose(order).reshape((a, -1, b) if along == 1 else (a, b, -1), copy=False) for one in (x, *outs))
-    return along, *views
+    views = (x, *outs) if order is None else (one.transpose(order) for one in (x, *outs))
+    return along, *[view.reshape((a, -1, b) if along == 1 else (a, b, -1), copy=False) for view in views]
 
 
 def _side(length: int, most: int) -> int:

@@ -17,13 +17,14 @@ from . import _serial
 from ._orders import Order
 from ._scans import running_totals
 
-ITEMS = 16
-THREADS = 512
+BLOCKS = (512, 16), (256, 16), (256, 8), (256, 4)
+"""Threads, and the keys that each holds. A large part writes each digit's keys in long runs."""
 REACH = 4
 """The earlier parts that a thread asks at once."""
 NARROW = 2**31 - 2**16
 """Shorter rows, with their padding, are counted in 32 bits."""
 COUNTED = 8
+"""The keys that a thread loads at once to count them."""
 
 
 def _keys(x: Any, row: Any, first: Any, step: int, items: int, order: Order) -> Any:
@@ -116,8 +117,7 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
         ticket[0] = ruda.atomic.add(board, (len(board) - 1, 0), 1)
     ruda.barrier()
     number, parts = ruda.block_idx.x if board is None else ticket[0], ruda.cdiv(n, size)
-    row, part = map(ruda.i32, divmod(ruda.u32(number), ruda.u32(parts)))
-    row, part = int(row), int(part)
+    row, part = map(int, divmod(ruda.u32(number), ruda.u32(parts)))
 
     # Tickets are below the number of blocks. Slots, and places in the results, are sums of the counts of the keys that
     # come earlier, so each is used once and lies inside. The padding of a row's last part comes after all its keys.
@@ -179,14 +179,12 @@ Pass = Callable[..., None]
 
 
 def _block(call: Call, radix: int, item_bytes: int) -> tuple[int, int]:
-    """The threads, and the keys that each holds. A large part writes each digit's keys in long runs."""
     can = call.capabilities
     if can.warp_size < 16:
         return radix, 8
-    choices = (THREADS, ITEMS), (256, 16), (256, 8), (256, 4), (256, 2)
     return next(
         (threads, items)
-        for threads, items in choices
+        for threads, items in BLOCKS
         if threads <= can.max_threads
         and threads * items * item_bytes + (threads // can.warp_size + 3) * radix * 4 <= can.max_shared_bytes
     )

@@ -93,17 +93,17 @@ def _sort_axis(call: Call, x: ruda.Tensor, axis: int, values: Any, places: Any, 
     order = order_of(x.dtype, descending, descending)
     x = call.around(x.view(order.bits), axis)
     outer, n, inner = x.shape
-    outs = [None if out is None else out.reshape(outer, -1, inner) for out in (values, places)]
-    outs[0] = None if values is None else outs[0].view(order.bits)
+    outs: list[Any] = [None if values is None else values.view(order.bits), places]
     if inner == 1:
-        _sort_rows(call, x[:, :, 0], None, *(None if out is None else out[:, :, 0] for out in outs), order)
+        values, places = (None if out is None else out.reshape(outer, -1) for out in outs)
+        _sort_rows(call, x.reshape(outer, n), None, values, places, order)
         return
     turn(x.transpose(0, 2, 1), rows := call.empty((outer, inner, n), x.dtype))
-    found = [None if out is None else call.empty((outer * inner, out.shape[1]), out.dtype) for out in outs]
-    _sort_rows(call, rows.reshape(-1, n), None, *found, order)
-    for result, out in zip(found, outs, strict=True):
-        if result is not None:
-            turn(result.reshape(outer, inner, -1), out.transpose(0, 2, 1))
+    values, places = (None if out is None else call.empty((outer * inner, out.shape[axis]), out.dtype) for out in outs)
+    _sort_rows(call, rows.reshape(-1, n), None, values, places, order)
+    for found, out in zip((values, places), outs, strict=True):
+        if found is not None:
+            turn(found.reshape(outer, inner, -1), out.reshape(outer, -1, inner).transpose(0, 2, 1))
 
 
 def _sort_rows(call: Call, x: ruda.Tensor, names: Any, values: Any, places: Any, order: Order) -> None:
