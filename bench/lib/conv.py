@@ -37,6 +37,12 @@ def _random(*shape, memory_format):
     return torch.randn(shape, device=DEVICE, dtype=torch.bfloat16).contiguous(memory_format=memory_format)
 
 
+def _race(ours, peer, *tensors, **amounts):
+    """Both sides go round the same copies, which are more than the cache holds."""
+    following = in_turn(lambda *copies: copies, *tensors)
+    return race(lambda: ours(*following()), lambda: peer(*following()), **amounts)
+
+
 def layer(side, channels, features, size, stride, memory_format=LAST, depthwise=False):
     """Its input, its weight, its options, and the operations of one pass."""
     torch.backends.cudnn.benchmark, groups = True, channels if depthwise else 1
@@ -51,7 +57,7 @@ def forward(*sizes, **kind):
     ours, peer = (partial(function, weight=w, **options) for function in (dnn.conv2d, functional.conv2d))
     check(found := ours(x), expected := peer(x), TOLERANCE)
     assert found.stride() == expected.stride()
-    return race(in_turn(ours, x), in_turn(peer, x), operations=operations)
+    return _race(ours, peer, x, operations=operations)
 
 
 def backward(place, *sizes, **kind):
@@ -66,14 +72,14 @@ def backward(place, *sizes, **kind):
         return torch.ops.aten.convolution_backward(grad, x, w, None, *sides, mask)[place]
 
     check(ours(grad, x), peer(grad, x), 2 * TOLERANCE)
-    return race(in_turn(ours, grad, x), in_turn(peer, grad, x), operations=operations)
+    return _race(ours, peer, grad, x, operations=operations)
 
 
 def pool(name, side, channels, memory_format, *arguments):
     x = _random(BATCH, channels, side, side, memory_format=memory_format)
     ours, peer = (lambda x, module=module: getattr(module, name)(x, *arguments) for module in (dnn, functional))
     check(found := ours(x), peer(x), TOLERANCE)
-    return race(in_turn(ours, x), in_turn(peer, x), bytes_moved=x.nbytes + found.nbytes)
+    return _race(ours, peer, x, bytes_moved=x.nbytes + found.nbytes)
 
 
 def _layers(name, prepare, layers, goal=0):

@@ -82,7 +82,7 @@ def test_random_layers(place, seed):
 @pytest.mark.only("cuda", "emulated")
 @pytest.mark.parametrize("piece", _conv_products._PIECES["wgmma"], ids=str)
 def test_each_piece_for_tensor_cores(place, monkeypatch, piece):
-    monkeypatch.setattr(_conv_products, "schedule", lambda *_: (piece[0] // 16, 4, 4, 1, piece[1]))
+    monkeypatch.setattr(_conv_products, "schedule", lambda *_: ((piece[0] // 16, 4, 4, 1, piece[1]), 64))
     check(place, (3, 64, 5, 8), (piece[1] + 8, 64, 2, 1), bf16, backward=False)
 
 
@@ -90,6 +90,15 @@ def test_each_piece_for_tensor_cores(place, monkeypatch, piece):
 @pytest.mark.parametrize("size", [1, 3])
 def test_more_programs_than_processors(place, size):
     check(place, (32, 128, 28, 28), (512, 128, size, size), bf16, padding=size // 2)
+
+
+@pytest.mark.only("cuda")
+def test_images_too_far_apart_for_narrow_indexes():
+    """A view of two, so that little of the memory is touched."""
+    shape, strides = (2, 16, 8, 8), (2**30 + 1024, 1, 128, 16)
+    x = torch.empty_strided(shape, strides, dtype=f16, device="cuda").copy_(whole(shape))
+    assert_like_torch("conv2d", [x, whole((16, 16, 3, 3), f16, "last", "cuda")], padding=1)
+    assert_like_torch("max_pool2d", [x], False, kernel_size=3)
 
 
 @on_fast_devices

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import ruda
 
 from .._calls import Call, Shape
+from .._types import working
 from . import _conv_depthwise, _conv_products
 from ._arguments import require_one_dtype, require_shape, require_usual_floats
-from ._images import as_images, copy, image_output, suggests_channels_last
+from ._images import add_parts, as_images, copy, image_output, suggests_channels_last, sum_each_image
 from ._windows import Phase, Window, per_axis, slide
 
 Sides = int | Sequence[int]
-
-_WHOLE = slice(None), slice(None)
 
 
 class _Options(NamedTuple):
@@ -118,13 +117,12 @@ def _window(name: str, lengths: Shape, size: Shape, options: _Options) -> tuple[
 
     stride, dilation = sides("stride", options.stride, 1), sides("dilation", options.dilation, 1)
     if not isinstance(padding := options.padding, str):
-        return slide(name, lengths, size, stride, [(one, one) for one in sides("padding", padding, 0)], dilation)
-    if padding not in ("valid", "same") or (padding == "same" and stride != (1, 1)):
-        raise ValueError(
-            f'{name}: `padding` is {padding!r}, and must be numbers, "valid", or with a stride of 1 "same"'
-        )
-    totals = [(taps - 1) * step * (padding == "same") for taps, step in zip(size, dilation, strict=True)]
-    return slide(name, lengths, size, stride, [(total // 2, total - total // 2) for total in totals], dilation)
+        totals = [2 * one for one in sides("padding", padding, 0)]
+    elif padding == "valid" or (padding == "same" and stride == (1, 1)):
+        totals = [(taps - 1) * step * (padding == "same") for taps, step in zip(size, dilation, strict=True)]
+    else:
+        raise ValueError(f'{name}: `padding` is {padding!r}, and must be numbers, "valid", or at a stride of 1 "same"')
+    return slide(name, lengths, size, stride, tuple(totals), dilation)
 
 
 def _forward(name: str, arrays: tuple[Any, Any, Any], options: _Options, out: Any) -> Any:
@@ -134,8 +132,7 @@ def _forward(name: str, arrays: tuple[Any, Any, Any], options: _Options, out: An
     require_one_dtype(call, input=x, weight=w, bias=bias)
     require_shape(call, w.shape[:1], bias=bias)
     bias = None if bias is None else conv.grouped(bias, 0)
-    phases = [Phase(_WHOLE, _WHOLE, conv.window)]
-    conv.correlate(conv.x, conv.grouped(conv.w, 0), bias, conv.output(conv.shape), phases, True)
+    conv.correlate(conv.x, conv.grouped(conv.w, 0), bias, conv.output(conv.shape), [Phase(conv.window)], True)
     wanted = [getattr(array, "requires_grad", False) for array in arrays]
     return call.result(lambda grad: _backward(name, (grad, *arrays[:2]), options, wanted, None))
 
@@ -158,8 +155,9 @@ def _backward(name: str, arrays: tuple[Any, ...], options: _Options, mask: Seque
             _method(filters).differentiate(call, conv.grouped(conv.x), conv.grouped(grad), filters, conv.window)
         else:
             copy(None, filters)
-    if mask[2] and (sums := call.output(w.shape[:1], x.dtype, strided=True)).size:
-        _conv_depthwise.sum_pixels(call, grad, sums)
+    if mask[2] and (sums := call.output(w.shape[:1], x.dtype)).size:
+        sum_each_image(call, grad, parts := call.empty((len(grad), len(w)), working(x.dtype)))
+        add_parts(parts, sums)
     results = call.result()
     found = iter(results if isinstance(results, tuple) else (results,))
     return tuple(next(found) if is_wanted else None for is_wanted in mask)
@@ -168,6 +166,7 @@ def _backward(name: str, arrays: tuple[Any, ...], options: _Options, mask: Seque
 def _input_gradient(conv: _Convolution, grad: ruda.Tensor, out: ruda.Tensor) -> None:
     """Itself a convolution for each phase, with features and channels in each other's places."""
     rows, columns = (axis.phases(length) for axis, length in zip(conv.window, out.shape[1:3], strict=True))
-    phases = [Phase((a[0], b[0]), (a[1], b[1]), Window(a[2], b[2])) for a, b in itertools.product(rows, columns)]
-    is_covered = sum(out[:, *phase.pixels].size for phase in phases) == out.size
+    pairs = (zip(*pair, strict=True) for pair in itertools.product(rows, columns))
+    phases = [Phase(Window(*axes), pixels, taps) for pixels, taps, axes in pairs]
+    is_covered = sum(phase.part_of(out).size for phase in phases) == out.size
     conv.correlate(grad, conv.grouped(conv.w, 0).transpose(0, 4, 2, 3, 1), None, out, phases, is_covered)

@@ -13,7 +13,8 @@ from ruda import tile
 
 from .._calls import Call, Shape
 from .._types import working
-from ._images import add_up, boxes_in, copy, corner_of, in_format_of, packed, share_of, widened, window_box
+from ._images import add_parts, boxes_in, copy, corner_of, in_format_of, is_channels_last, packed, share_of, window_box
+from ._rows import widened
 from ._windows import Phase, Window
 
 _TERMS = 9
@@ -52,20 +53,19 @@ def _correlate(x: Any, w: Any, bias: Any, out: Any, window: Any, features: ruda.
 
 @ruda.kernel
 def _differentiate(x: Any, grad: Any, parts: Any, window: Any, group: ruda.Const, box: ruda.Const, splits: int) -> None:
-    """A program takes a few terms, each a feature, a tap and a channel. With no `x` it sums the gradient itself."""
-    (split, first, lane), (features, channels), terms = parts.origin, group, parts.shape[1]
+    """A program takes a few terms, each a feature, a tap and a channel."""
+    (split, first, lane), (features, channels, has_all), terms = parts.origin, group, parts.shape[1]
     sums = [tile.zeros(box, parts.dtype)] * terms
 
     def product(origin: Any, term: Any) -> Any:
         feature = 0 if features == 1 else term // channels // window.size
-        grads = tile.load(grad, (*origin[:3], lane * features + feature), (*box[:3], box[3] * features))
-        if x is None:
-            return grads
         tap, channel = window.tap(term // channels % window.size), 0 if channels == 1 else term % channels
+        grads = tile.load(grad, (*origin[:3], lane * features + feature), (*box[:3], box[3] * features))
         return grads[..., ::features] * _load(window, x, origin, box, tap, channel, channels)
 
     for at in share_of(grad, box, split, splits):
-        sums = [sums[term] + product((*corner_of(grad, box, at), lane), first + term) for term in range(terms)]
+        origin = *corner_of(grad, box, at), lane
+        sums = [sums[term] + product(origin, term if has_all else first + term) for term in range(terms)]
     for term in ruda.unroll(range(terms)):
         tile.store(parts, (0, term, 0), sums[term].sum(axis=(0, 1, 2)))
 
@@ -74,41 +74,32 @@ def _flat(images: ruda.Tensor) -> ruda.Tensor:
     return images.reshape((*images.shape[:3], images.shape[3] * images.shape[4]), copy=False)
 
 
-def _elements(call: Call, tiles: int) -> int:
-    return max((4096 if call.capabilities.device == "cpu" else 2048) // tiles, 256)
-
-
 def correlate(call: Call, x: Any, w: Any, bias: Any, out: Any, phases: Sequence[Phase], is_covered: bool) -> None:
-    features, channels, out = w.shape[1], w.shape[4], _flat(out)
+    (groups, features, *_, channels), out = w.shape, _flat(out)
     x, w = in_format_of(call, _flat(x), out), packed(call, w.transpose(2, 3, 1, 4, 0))
     bias = None if bias is None else packed(call, bias.reshape(-1))
     if not is_covered:
         copy(None, out)
-    for pixels, taps, window in phases:
-        part = out[:, *pixels]
-        *box, groups = window_box(part[..., ::features], _elements(call, features))
-        _correlate(x, w[taps], bias, ruda.partition(part, (*box, groups * features)), window, features, channels)
-
-
-def _sums(call: Call, x: Any, grad: Any, window: Window | None, group: Shape, terms: int, dtype: Any) -> ruda.Tensor:
-    """With the axes (term, group)."""
-    lanes, each = grad[..., :: group[0]], min(terms, _TERMS)
-    box = window_box(lanes, _elements(call, 2))
-    programs, boxes = boxes_in((terms, lanes.shape[3]), (each, box[3])), boxes_in(grad.shape[:3], box[:3])
-    splits = max(min(4 * call.capabilities.processors // programs, boxes // 4), 1)
-    parts = call.empty((splits, terms, lanes.shape[3]), working(grad.dtype))
-    _differentiate(x, grad, ruda.partition(parts, (1, each, box[3])), window, group, box, splits)
-    add_up(parts, total := call.empty(parts.shape[1:], dtype))
-    return total
+    for phase in phases:
+        part, window = phase.part_of(out), phase.window
+        # Where windows overlap most, more pixels share each tap's weights.
+        is_dense = is_channels_last(x) and window.strides == (1, 1)
+        count, widest = (4096, 32) if is_dense else (2048, 64)
+        *box, lanes = window_box((*part.shape[:3], groups), x, max(count // (features * channels), 512), widest)
+        pieces = ruda.partition(part, (*box, lanes * features))
+        _correlate(x, w[phase.taps], bias, pieces, window, features, channels)
 
 
 def differentiate(call: Call, x: Any, grad: Any, out: Any, window: Window) -> None:
     """The filters' gradient."""
     (groups, features, *_, channels), x = out.shape, _flat(x)
-    grad = in_format_of(call, _flat(grad), x)
-    copy(_sums(call, x, grad, window, (features, channels), out.size // groups, out.dtype).T.reshape(out.shape), out)
-
-
-def sum_pixels(call: Call, grad: ruda.Tensor, out: ruda.Tensor) -> None:
-    """The bias's gradient."""
-    copy(_sums(call, None, grad, None, (1, 1), 1, out.dtype)[0], out)
+    grad, terms = in_format_of(call, _flat(grad), x), out.size // groups
+    each = min(range(_TERMS, 0, -1), key=lambda count: -(-terms // count) * (count + 1))
+    box = window_box((*grad.shape[:3], groups), x, 1024, 32)
+    programs, boxes = boxes_in((terms, groups), (each, box[3])), boxes_in(grad.shape[:3], box[:3])
+    splits = max(min(4 * call.capabilities.processors // programs, boxes // 4), 1)
+    parts = call.empty((splits, terms, groups), working(x.dtype))
+    pieces = ruda.partition(parts, (1, each, box[3]))
+    _differentiate(x, grad, pieces, window, (features, channels, each == terms), box, splits)
+    add_parts(parts, total := call.empty((terms, groups), out.dtype))
+    copy(total.T.reshape(out.shape), out)

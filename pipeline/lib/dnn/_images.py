@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +12,7 @@ from ruda import tile
 
 from .._calls import Call, Shape
 from ._arguments import power_above, round_up
+from ._rows import Box, Sum, Tiles, as_rows, measure, row_sums
 
 CHANNELS_LAST = 0, 2, 3, 1
 """From PyTorch's order of the axes to the kernels'."""
@@ -77,7 +79,7 @@ def boxes_in(lengths: Sequence[int], box: Sequence[int]) -> int:
 
 
 @lru_cache(maxsize=1024)
-def dense_box(shape: Shape, count: int, *strides: Shape) -> Shape:
+def _dense_box(shape: Shape, count: int, *strides: Shape) -> Shape:
     """Of about so many elements, with runs of 64 in the memory of each of some tensors."""
     box = [1] * len(shape)
     for steps, wanted in [*((steps, 64) for steps in strides), (strides[0], count)]:
@@ -89,12 +91,12 @@ def dense_box(shape: Shape, count: int, *strides: Shape) -> Shape:
     return tuple(box)
 
 
-def window_box(images: ruda.Tensor, count: int) -> Shape:
-    """For a program that reads neighbouring pixels, channel by channel."""
-    if not is_channels_last(images):
-        return dense_box(images.shape, count, images.strides)
-    channels = min(power_above(images.shape[3]), 64, count)
-    return *pixel_box(images.shape[:3], min(count // channels, power_above(math.prod(images.shape[:3])))), channels
+def window_box(shape: Shape, like: ruda.Tensor, count: int, channels: int = 64) -> Shape:
+    """Of about so many elements, for a program that reads neighbouring pixels, channel by channel."""
+    if not is_channels_last(like):
+        return _dense_box(shape, count, like.strides)
+    channels = min(power_above(shape[3]), channels)
+    return *pixel_box(shape[:3], min(count // channels, power_above(math.prod(shape[:3])))), channels
 
 
 def with_one_row(*tensors: ruda.Tensor, first: int = 0) -> Sequence[ruda.Tensor]:
@@ -119,7 +121,7 @@ def copy(x: ruda.Tensor | None, out: ruda.Tensor) -> None:
     """As much as `out` has room for. The rest of it becomes 0."""
     if x is not None and x.ndim > 3 and x.shape[:3] == out.shape[:3]:
         x, out = with_one_row(x, out, first=1)
-    _copy(x, ruda.partition(out, dense_box(out.shape, 4096, out.strides, (out if x is None else x).strides)))
+    _copy(x, ruda.partition(out, _dense_box(out.shape, 4096, out.strides, (out if x is None else x).strides)))
 
 
 def _run(call: Call, tensor: ruda.Tensor) -> int:
@@ -128,11 +130,15 @@ def _run(call: Call, tensor: ruda.Tensor) -> int:
 
 def is_packed(call: Call, tensor: ruda.Tensor) -> bool:
     """Whether its last axis is made of whole vectors, so that every fast path takes it."""
-    *steps, last = tensor.strides
     size = tensor.dtype.itemsize
-    is_stepped = all(step > 0 or length == 1 for step, length in zip(steps, tensor.shape, strict=False))
-    is_even = math.gcd(tensor.address, tensor.shape[-1] * size, *steps) % (size * _run(call, tensor)) == 0
-    return last == size and is_stepped and is_even
+    return math.gcd(tensor.address, _pitch(tensor.shape, tensor.strides, size)) % (size * _run(call, tensor)) == 0
+
+
+@lru_cache(maxsize=1024)
+def _pitch(shape: Shape, strides: Shape, size: int) -> int:
+    """The bytes that divide each row's start and end. 1 if the rows have gaps, or repeat, or go backwards."""
+    is_plain = strides[-1] == size and all(step > 0 or length == 1 for step, length in zip(strides, shape, strict=True))
+    return math.gcd(shape[-1] * size, *strides[:-1]) if is_plain else 1
 
 
 def packed_empty(call: Call, like: ruda.Tensor) -> ruda.Tensor:
@@ -150,30 +156,50 @@ def packed(call: Call, tensor: ruda.Tensor) -> ruda.Tensor:
 def share_of(images: Any, box: Shape, split: Any, splits: Any) -> Any:
     """In a kernel: the numbers of the boxes that one of several programs sums over."""
     total = math.prod([ruda.cdiv(images.shape[axis], box[axis]) for axis in range(3)])
+    assert total < 1 << 32
     share = ruda.cdiv(total, splits)
     return range(split * share, min(split * share + share, total))
 
 
 def corner_of(images: Any, box: Shape, number: Any) -> Any:
-    rest, column = divmod(number, ruda.cdiv(images.shape[2], box[2]))
-    image, row = divmod(rest, ruda.cdiv(images.shape[1], box[1]))
-    return image * box[0], row * box[1], column * box[2]
+    rest, column = _divmod(ruda.u32(number), ruda.cdiv(images.shape[2], box[2]))
+    image, row = _divmod(rest, ruda.cdiv(images.shape[1], box[1]))
+    return int(image) * box[0], int(row) * box[1], int(column) * box[2]
+
+
+def _divmod(number: Any, by: Any) -> Any:
+    """By a reciprocal, which the host works out. The lone thread that feeds the copy engine has no time to divide."""
+    guess = ruda.u32(ruda.u64(number) * ruda.u32(0xFFFFFFFF // max(by, 1)) >> 32)
+    quotient = guess + ruda.u32(number - guess * ruda.u32(by) >= ruda.u32(by))
+    return quotient, number - quotient * ruda.u32(by)
 
 
 @ruda.kernel
-def _add_up(parts: Any, out: Any, count: ruda.Const) -> None:
+def _add_parts(parts: Any, out: Any, count: ruda.Const) -> None:
     acc = tile.zeros((count, *out.shape), parts.dtype)
     for at in range(0, len(parts), count):
         acc += tile.load(parts, (at, *out.origin), acc.shape)
     out.store(acc.sum(axis=0))
 
 
-def add_up(parts: ruda.Tensor, out: ruda.Tensor) -> None:
+def add_parts(parts: ruda.Tensor, out: ruda.Tensor) -> None:
     """Along the first axis. Both are row-major."""
     count = 1 if len(parts) < 16 else 16
-    _add_up(parts.reshape(len(parts), out.size), ruda.partition(out.reshape(out.size), 1024 // count), count)
+    _add_parts(parts.reshape(len(parts), out.size), ruda.partition(out.reshape(out.size), 1024 // count), count)
 
 
-def widened(value: Any) -> Any:
-    """A tile, in the type that its sums are kept in."""
-    return value if value.dtype == ruda.f64 else value.astype(ruda.f32)
+@dataclass(frozen=True)
+class _Quotient(Sum):
+    divisor: int
+
+    def measure(self, box: Box, tiles: Tiles) -> Tiles:
+        return (row_sums(tiles[0]) / self.divisor,)
+
+
+def sum_each_image(call: Call, images: ruda.Tensor, out: ruda.Tensor, divisor: int = 1) -> None:
+    """`out` has the axes (image, channel), and is row-major."""
+    if is_channels_last(images):
+        rows = as_rows(call, images, 1, 2)
+    else:
+        rows = as_rows(call, images.transpose(0, 3, 1, 2), 2, 3)
+    measure(call, _Quotient(rows, divisor), rows, into=[out.reshape(len(rows), 1, *rows.shape[2:])])

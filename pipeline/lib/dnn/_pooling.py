@@ -10,25 +10,25 @@ import numpy as np
 import ruda
 from ruda import tile
 
-from .._calls import Call, Shape
+from .._calls import Call, Shape, is_row_major
 from .._types import INTEGER, category
 from ._arguments import require_usual_floats
 from ._images import (
     as_images,
-    dense_box,
     empty_like,
     image_output,
+    is_channels_last,
     suggests_channels_last,
-    widened,
+    sum_each_image,
     window_box,
-    with_one_row,
 )
+from ._rows import widened
 from ._windows import Axis, Window, per_axis, slide
 
 Sides = int | Sequence[int]
 
-_ELEMENTS = 2048
-"""Of the output, for each program."""
+SMALL_IMAGE = 64
+"""So many pixels, with their channels side by side, are summed faster by one thread than across several."""
 
 
 class _Sliding(NamedTuple):
@@ -106,15 +106,6 @@ def _average(x: Any, out: Any, down: Any, across: Any, divisor: Any) -> None:
     out.store(total / (down.count(rows) * across.count(columns) if divisor is None else divisor))
 
 
-@ruda.kernel
-def _average_all(x: Any, out: Any, box: ruda.Const) -> None:
-    total = widened(tile.zeros(box, x.dtype))
-    for row in range(0, x.shape[1], box[1]):
-        for column in range(0, x.shape[2], box[2]):
-            total += tile.load(x, (out.origin[0], row, column, out.origin[3]), box)
-    out.store(total.sum(axis=(1, 2), keepdims=True) / (x.shape[1] * x.shape[2]))
-
-
 def _zero(like: Any) -> Any:
     return ruda.f64(0) if like.dtype == ruda.f64 else ruda.f32(0)
 
@@ -160,13 +151,19 @@ def _window(call: Call, x: ruda.Tensor, sides: Sequence[Any], ceil_mode: bool) -
     stride = size if is_default else per_axis(call.name, "stride", stride, 2, 1)
     if any(2 * pad > taps for pad, taps in zip(pads, size, strict=True)):
         raise ValueError(f"{call.name}: `padding` is {padding}, and may be at most half of `kernel_size`")
-    ends, dilation = [(pad, pad) for pad in pads], per_axis(call.name, "dilation", dilation, 2, 1)
-    return slide(call.name, x.shape[1:3], size, stride, ends, dilation, ceil_mode=bool(ceil_mode))
+    totals, dilation = (2 * pads[0], 2 * pads[1]), per_axis(call.name, "dilation", dilation, 2, 1)
+    return slide(call.name, x.shape[1:3], size, stride, totals, dilation, ceil_mode=bool(ceil_mode))
+
+
+def _box(x: ruda.Tensor, out: ruda.Tensor, window: Window, tiles: int = 1) -> Shape:
+    """Threads that cannot load vectors take fewer elements, and so do those with many taps."""
+    is_wide = is_channels_last(x)
+    return window_box(out.shape, x, (2048 if window.size <= 16 else 1024) // tiles if is_wide else 512)
 
 
 def _maximize(x: ruda.Tensor, out: ruda.Tensor, indices: ruda.Tensor | None, window: Window) -> None:
     least = int(np.iinfo(x.dtype).min) if category(x.dtype) == INTEGER else -math.inf
-    box = window_box(out, _ELEMENTS if indices is None else _ELEMENTS // 2)
+    box = _box(x, out, window, 1 if indices is None else 2)
     _greatest(x, ruda.partition(out, box), None if indices is None else ruda.partition(indices, box), window, least)
 
 
@@ -205,12 +202,11 @@ def max_pool2d(
 
 def _pool(call: Call, x: ruda.Tensor, out: ruda.Tensor, axes: Sequence[_Sliding], divisor: int | None = None) -> None:
     is_whole = all((one.axis.size, one.axis.offset) == (n, 0) for one, n in zip(axes, x.shape[1:3], strict=True))
-    if is_whole and out.shape[1:3] == (1, 1) and divisor is None:
-        (x,) = with_one_row(x, first=1)
-        box = dense_box(x.shape, 2 * _ELEMENTS, x.strides)
-        _average_all(x, ruda.partition(out, (box[0], 1, 1, box[3])), box)
+    is_small = is_channels_last(x) and x.shape[1] * x.shape[2] <= SMALL_IMAGE
+    if is_whole and not is_small and out.shape[1:3] == (1, 1) and out.size and is_row_major(out[:, 0, 0]):
+        sum_each_image(call, x, out[:, 0, 0], divisor or x.shape[1] * x.shape[2])
     else:
-        _average(x, ruda.partition(out, window_box(out, _ELEMENTS)), *axes, divisor)
+        _average(x, ruda.partition(out, _box(x, out, Window(axes[0].axis, axes[1].axis))), *axes, divisor)
 
 
 def avg_pool2d(
@@ -247,7 +243,7 @@ def adaptive_avg_pool2d(input: Any, output_size: int | Sequence[int | None], *, 
     if any(not count or length % count for length, count in axes):
         _average_unevenly.over(result.shape)(x, result, *axes)
     else:
-        sizes = [length // count for length, count in axes]
-        window, _ = slide(call.name, x.shape[1:3], sizes, sizes, [(0, 0)] * 2, (1, 1))
+        sizes = tuple(length // count for length, count in axes)
+        window, _ = slide(call.name, x.shape[1:3], sizes, sizes, (0, 0), (1, 1))
         _pool(call, x, result, [_Sliding(axis, 0, one.length) for axis, one in zip(window, axes, strict=True)])
     return call.result(lambda grad: _gradient("adaptive_avg_pool2d", grad, input, axes))

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import ruda
@@ -9,10 +10,10 @@ from ruda import tile
 
 from .._calls import Shape
 
-LONGEST_STEP = 8
+_LONGEST_STEP = 8
 """The copy engine's."""
 
-_MOST_KNOWN = 12
+_MOST_KNOWN = 16
 _MOST_UNROLLED = 9
 
 
@@ -20,19 +21,30 @@ class Axis(NamedTuple):
     """Tap `t` of output `i` reads the input at `i * stride + offset + t * dilation`."""
 
     taps: Any
+    """Their number, the offset and the dilation."""
     steps: Any
-    """Small ones are ranges, which kernels know at compile time. Others cost no further compile."""
-    offset: int
-    dilation: int
+    """The stride. Where these are small they are held as ranges, which a kernel knows at compile time. Large ones
+    often follow an array's shape, and must not cost a compile each."""
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def of(cls, size: int, stride: int, offset: int, dilation: int) -> "Axis":
-        taps, steps = range(size) if size <= _MOST_KNOWN else size, range(stride) if stride <= LONGEST_STEP else stride
-        return cls(taps, steps, offset, dilation)
+        dilation = dilation if size > 1 else 1
+        is_small = max(size, abs(offset), abs(dilation)) <= _MOST_KNOWN
+        taps = range(offset, offset + size * dilation, dilation) if is_small else (size, offset, dilation)
+        return cls(taps, range(stride) if stride <= _LONGEST_STEP else stride)
 
     @property
     def size(self) -> Any:
-        return len(self.taps) if isinstance(self.taps, range) else self.taps
+        return len(self.taps) if isinstance(self.taps, range) else self.taps[0]
+
+    @property
+    def offset(self) -> Any:
+        return self.taps.start if isinstance(self.taps, range) else self.taps[1]
+
+    @property
+    def dilation(self) -> Any:
+        return self.taps.step if isinstance(self.taps, range) else self.taps[2]
 
     @property
     def stride(self) -> Any:
@@ -59,6 +71,10 @@ class Window(NamedTuple):
     @property
     def size(self) -> Any:
         return self.rows.size * self.columns.size
+
+    @property
+    def strides(self) -> Shape:
+        return self.rows.stride, self.columns.stride
 
     @property
     def is_pointwise(self) -> bool:
@@ -88,13 +104,18 @@ class Window(NamedTuple):
 class Phase(NamedTuple):
     """Some of the output's pixels, and the taps that make them."""
 
-    pixels: tuple[slice, slice]
-    taps: tuple[slice, slice]
     window: Window
+    pixels: tuple[slice, ...] = ()
+    taps: tuple[slice, ...] = ()
+
+    def part_of(self, images: ruda.Tensor) -> ruda.Tensor:
+        return images[:, *self.pixels] if self.pixels else images
 
 
 def per_axis(function: str, name: str, given: Any, rank: int, least: int) -> Shape:
     """One int, or one for each axis."""
+    if type(given) is int and given >= least:
+        return (given,) * rank
     try:
         numbers = tuple(map(operator.index, given if isinstance(given, tuple | list) else (given,)))
     except TypeError:
@@ -104,16 +125,17 @@ def per_axis(function: str, name: str, given: Any, rank: int, least: int) -> Sha
     return numbers * (rank // len(numbers))
 
 
-def slide(function: str, lengths: Shape, *sides: Any, ceil_mode: bool = False) -> tuple[Window, Shape]:
-    """From each axis's size, stride, padding at both ends and dilation: the window, and the output's lengths."""
+@lru_cache(maxsize=1024)
+def slide(function: str, lengths: Shape, *sides: Shape, ceil_mode: bool = False) -> tuple[Window, Shape]:
+    """From each axis's size, stride, total padding and dilation: the window, and the output's lengths."""
     axes, counts = [], []
-    for length, size, stride, (before, after), dilation in zip(lengths, *sides, strict=True):
-        span = (size - 1) * dilation + 1
-        count = (length + before + after - span + (stride - 1) * ceil_mode) // stride + 1
+    for length, size, stride, padding, dilation in zip(lengths, *sides, strict=True):
+        span, before = (size - 1) * dilation + 1, padding // 2
+        count = (length + padding - span + (stride - 1) * ceil_mode) // stride + 1
         # A last window that would start in the padding is left out.
         count -= ceil_mode and (count - 1) * stride >= length + before
         if count < 1:
-            raise ValueError(f"{function}: a window of {span} does not fit in {length + before + after} with padding")
+            raise ValueError(f"{function}: a window of {span} does not fit in {length + padding} with padding")
         axes.append(Axis.of(size, stride if count > 1 else 1, -before, dilation))
         counts.append(count)
     return Window(*axes), tuple(counts)
