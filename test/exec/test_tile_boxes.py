@@ -37,6 +37,12 @@ def test_pixels_as_rows(box, step, dtype):
     assert_equal(out.numpy(), (window(exact(x), (0, 1, -1, 0), x.shape)[:, ::step, ::step] @ exact(w)).astype(dtype))
 
 
+def test_pixels_for_three_groups_of_warps():
+    x, w, out = whole(3, 8, 8, 32, dtype=ruda.f16), whole(32, 256, dtype=ruda.f16), np.ones((3, 8, 8, 256), ruda.f16)
+    mix_channels(x, w, ruda.partition(out, out.shape), 0, 1)
+    assert_equal(out, window(exact(x), (0, 0, -1, 0), x.shape) @ exact(w))
+
+
 @ruda.kernel
 def over_pixels(x, y, out, order: ruda.Const):
     (row, column), (m, n) = out.origin, out.shape

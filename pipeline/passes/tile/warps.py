@@ -95,7 +95,7 @@ def _best(kernel: kir.KernelOp, target: Target, largest: int) -> int:
     if grouped := [op for op in products if atom_for(op, target) == "wgmma"]:
         blocks = max(cdiv(kir.shape_of(op.result)[M], 64) for op in grouped)
         groups = 3 if blocks % 3 == 0 and blocks % 2 else min(blocks, 2)
-        return min(max(GROUP * groups, needed if needed > 8 or groups != 3 else 0), 16)
+        return min(max(GROUP * groups, needed if groups != 3 or largest > 3 * GROUP * WARP * _SUMS else 0), 16)
     # With no asynchronous copies, more threads have fewer factors each to carry to shared memory.
     if "mma" not in target.features or all(atom_for(op, target) == "fma" for op in products):
         return max(min(_power_below(max(sums) // 512), 8), needed)

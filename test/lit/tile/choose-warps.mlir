@@ -1,7 +1,9 @@
 // RUN: ruda-opt %s -p 'choose-warps{target=cuda}' --split-input-file --verify-diagnostics | filecheck %s
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_90a, choose-warps) | filecheck %s --check-prefix=PRODUCT
+// RUN: sed 's/128/192/g' %S/Inputs/matmul.ir | ruda-opt %SCHEDULE(sm_90a, choose-warps) | filecheck %s --check-prefix=THREE
 
 // PRODUCT: tiles warps(8)
+// THREE: tiles warps(12)
 
 // CHECK: @small{{.*}} warps(1)
 kir.kernel @small(%x: !kir.tensor<?xf32, unit 0>) over(1) tiles {
