@@ -166,7 +166,6 @@ def _backward(name: str, arrays: tuple[Any, ...], options: _Options, mask: Seque
 def _input_gradient(conv: _Convolution, grad: ruda.Tensor, out: ruda.Tensor) -> None:
     """Itself a convolution for each phase, with features and channels in each other's places."""
     rows, columns = (axis.phases(length) for axis, length in zip(conv.window, out.shape[1:3], strict=True))
-    pairs = (zip(*pair, strict=True) for pair in itertools.product(rows, columns))
-    phases = [Phase(Window(*axes), pixels, taps) for pixels, taps, axes in pairs]
+    phases = [Phase(Window(a[0], b[0]), (a[1], b[1]), (a[2], b[2])) for a, b in itertools.product(rows, columns)]
     is_covered = sum(phase.part_of(out).size for phase in phases) == out.size
     conv.correlate(grad, conv.grouped(conv.w, 0).transpose(0, 4, 2, 3, 1), None, out, phases, is_covered)

@@ -65,9 +65,7 @@ class Elements(NamedTuple):
         """A row of channels-last pixels can start on 16 bytes when a pixel cannot, and stores are then wide."""
         n, h, w, groups, channels = x.shape
         lanes = channels if groups == 1 and x.strides[2] == channels * x.strides[4] else 1
-        flat = (
-            x.reshape(n, 1, h, w * lanes) if lanes > 1 else x.reshape(n, h, w, groups * channels).transpose(0, 3, 1, 2)
-        )
+        flat = x.reshape(n, h, w * lanes, groups * channels // lanes).transpose(0, 3, 1, 2)
         beyond = sum(abs(axis.offset) + 256 * (axis.stride + axis.size * abs(axis.dilation)) for axis in window)
         integer = ruda.i32 if max(flat.shape) + beyond * lanes < 1 << 29 else ruda.i64
         return cls(flat, window, range(channels), range(lanes), integer)
@@ -174,7 +172,7 @@ def schedule(machine: Machine, shape: Shape, window: Window, channels: int) -> t
         """A step takes as long as its product or its loads. Nothing hides the last program's store."""
         m, n = math.prod(piece[:3]), piece[4]
         rounds = -(-boxes_in(shape, piece) // machine.processors)
-        return rounds * steps * max(m * n, (64 if steps <= 8 else 76) * (m + n)) + m * n
+        return rounds * int(steps) * max(m * n, (64 if steps <= 8 else 76) * (m + n)) + m * n
 
     return min(((*pixel_box(shape[:3], m, window.strides), 1, n) for m, n in pieces), key=cost), depth
 

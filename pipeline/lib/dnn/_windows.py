@@ -53,14 +53,14 @@ class Axis(NamedTuple):
     def place(self, output: Any, tap: Any) -> Any:
         return output * self.stride + self.offset + tap * self.dilation
 
-    def phases(self, length: int) -> list[tuple[slice, slice, "Axis"]]:
+    def phases(self, length: int) -> list[tuple["Axis", slice, slice]]:
         """The way back, for an input of this length. Inputs a stride apart meet the same taps, so each such slice of
         them is a sum over a slice of the taps, along an axis of stride 1 that runs backwards through the outputs."""
         found, every = [], self.stride // math.gcd(self.stride, self.dilation)
         for first in range(min(every, self.size)):
             ahead, start = divmod(self.place(0, first), self.stride)
             axis = Axis.of(len(range(first, self.size, every)), 1, -ahead, -every * self.dilation // self.stride)
-            found += [(slice(start, None, self.stride), slice(first, None, every), axis)] * (start < length)
+            found += [(axis, slice(start, None, self.stride), slice(first, None, every))] * (start < length)
         return found
 
 
