@@ -53,9 +53,9 @@ def fingerprint(value: Any, enclosing: tuple[object, ...] = ()) -> Hashable:
     Functions compare by their code and captured values. Their globals are the manifest's business.
     """
     kind: Any = type(value)
-    if kind in (int, bool, str, bytes, range, Extern) or value is None:
+    if kind in (int, bool, str, bytes, Extern) or value is None:
         return kind, value
-    if kind in (float, complex):
+    if kind in (float, complex, range):
         return kind, repr(value)
     if kind is types.FunctionType and not (value.__closure__ or value.__defaults__ or value.__kwdefaults__):
         return _head(value)
@@ -98,14 +98,14 @@ def _parts(value: Any) -> tuple[Any, ...] | None:
     return None
 
 
-_NUMPYS_UNCHANGING = np.dtype | np.number | np.ufunc
+_OTHERS_UNCHANGING = range | np.dtype | np.number | np.ufunc
 
 
 def is_unchanging(value: Any) -> bool:
     """Whether its fingerprint stays as it is. A function's follows its closure, and an array may become writable."""
     if isinstance(value, tuple) or is_frozen_dataclass(type(value)):
         return all(map(is_unchanging, _parts(value) or ()))
-    return isinstance(value, int | float | complex | str | bytes | type | enum.Enum | None | _NUMPYS_UNCHANGING)
+    return isinstance(value, int | float | complex | str | bytes | type | enum.Enum | None | _OTHERS_UNCHANGING)
 
 
 def _cells(roots: Iterable[Any]) -> set[int]:

@@ -467,3 +467,14 @@ def test_the_shortcut_looks_into_tuples_and_constants():
     set_factor(5)
     put[1, 1]((x, (2, 3)), scaled)
     assert x.numpy()[0] == 13
+
+
+def test_ranges_that_hold_the_same_numbers_are_told_apart():
+    @ruda.kernel
+    def step_of(numbers, out):
+        out[0] = numbers.step
+
+    out = np.zeros(1, np.int32)
+    for step in 1, 1, 1, 7:
+        step_of.over(1)(range(0, 1, step), out)
+        assert out[0] == step
