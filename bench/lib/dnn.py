@@ -30,6 +30,7 @@ def _beside_a_copy(ours, moved, theirs=None):
 
 def _check_heads(found, q, k, v, mask=None, causal=False):
     """The first and the last of each sequence, in f32."""
+    mask = mask.float() if mask is not None and mask.is_floating_point() else mask
     for head in 0, -1:
         sides = (tensor[:, head].float() for tensor in (q, k, v))
         with sdpa_kernel(SDPBackend.MATH):

@@ -1,6 +1,7 @@
 """The checks that the layers share, and the sizes that they round to."""
 
 import operator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,17 @@ import numpy as np
 import ruda
 
 from .._calls import Call, Shape
-from .._types import INTEGER, category
+from .._types import INTEGER, DType, category
 
-FLOATS = "float16", "bfloat16", "float32", "float64"
+
+@cache
+def is_usual_float(dtype: DType) -> bool:
+    return dtype.name in ("float16", "bfloat16", "float32", "float64")
 
 
 def require_usual_floats(call: Call, **tensors: Any) -> None:
     for name, tensor in tensors.items():
-        if tensor is not None and tensor.dtype.name not in FLOATS:
+        if tensor is not None and not is_usual_float(tensor.dtype):
             raise TypeError(f"{call.name}: `{name}` must be f16, bf16, f32 or f64, and has dtype {tensor.dtype}")
 
 

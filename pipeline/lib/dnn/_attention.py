@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -173,6 +173,7 @@ def _plan(call: Call, q: ruda.Tensor, v: ruda.Tensor, mask: Any, is_causal: bool
     )
 
 
+@lru_cache(maxsize=1024)
 def splits_for(programs: int, most: int, room: int) -> int:
     """Into how many to cut each program, so that the last round of them leaves the fewest of `room` places idle."""
 

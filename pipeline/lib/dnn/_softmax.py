@@ -8,7 +8,7 @@ import numpy as np
 from .._calls import Call
 from .._types import FLOAT, category
 from ..blas._operands import dtype_named
-from ._arguments import FLOATS, axis_of, require_usual_floats
+from ._arguments import axis_of, is_usual_float, require_usual_floats
 from ._rows import Box, Function, Tiles, apply, as_rows, row_sums
 
 
@@ -92,11 +92,11 @@ def _forward(form: str, input: Any, dim: int | None, dtype: Any, out: Any) -> An
 
 def _converted(call: Call, x: Any, dtype: Any) -> Any:
     """Rows are loaded as f32 in any case, so widening to that needs no copy."""
-    is_widened = dtype == np.float32 and x.dtype.name in FLOATS[:2]
+    is_widened = dtype == np.float32 and x.dtype.itemsize == 2 and is_usual_float(x.dtype)
     if category(dtype) == FLOAT and dtype != x.dtype and not is_widened:
         x = call.dense(x, dtype)
     require_usual_floats(call, input=x)
-    if dtype.name not in FLOATS:
+    if not is_usual_float(dtype):
         raise TypeError(f"{call.name}: `dtype` must be f16, bf16, f32 or f64, not {dtype}")
     return x
 
