@@ -35,6 +35,7 @@ def inputs(batch, heads, groups, length, keys, size, width, dtype):
     [
         ((1, 4, 2, 130, 130, 64, 64), bf16, {"is_causal": True, "enable_gqa": True}),
         ((2, 1, 1, 70, 203, 128, 128), f16, {}),
+        ((1, 1, 1, 380, 140, 64, 64), bf16, {}),
         ((1, 2, 2, 150, 70, 64, 64), bf16, {"is_causal": True, "scale": -0.2}),
         ((1, 2, 2, 20, 90, 5, 19), f32, {"is_causal": True}),
         ((2, 2, 1, 33, 40, 24, 8), f64, {"scale": 0.7}),
@@ -52,7 +53,7 @@ def test_attention(sizes, dtype, options):
         ((2, 1, 70, 150), torch.bool, bf16),
         ((2, 1, 1, 150), torch.bool, f32),
         ((4, 70, 150), f16, f16),
-        ((70, 1), f32, f32),
+        pytest.param((70, 1), f32, f32, marks=large),
     ],
 )
 def test_masks(shape, kind, dtype):
@@ -112,6 +113,15 @@ def test_the_split_fills_the_processors():
 )
 def test_leading_axes_broadcast(shapes):
     agree(NAME, *(random(*shape, seed=seed) for seed, shape in enumerate(shapes)))
+
+
+@large
+def test_random_shapes():
+    """These sizes share their tiles, so few of them compile."""
+    rng = np.random.default_rng(0)
+    for batch, groups, shared, length, keys in rng.integers((1, 1, 1, 129, 1), (3, 3, 4, 400, 700), (8, 5)).tolist():
+        tensors = inputs(batch, groups * shared, groups, length, keys, *(8 * rng.integers(5, 9, 2)).tolist(), bf16)
+        agree(NAME, *tensors, is_causal=bool(keys % 2), enable_gqa=True)
 
 
 @large

@@ -94,10 +94,20 @@ def test_norms(name, shape, axes, count, dtype):
     agree(name, x, shape[-axes:], *parameters(count, shape[-axes:], dtype), eps=0.0 if name == "layer_norm" else 1e-3)
 
 
+@pytest.mark.only("cpu", "cuda", "sim")
 @pytest.mark.parametrize(("name", "count"), [("layer_norm", 2), ("rms_norm", 1)])
 def test_norms_in_parts(name, count, small_tiles):
     x = (random(3, 5000) + torch.linspace(0, 9, 5000, device=random().device)).requires_grad_()
     agree(name, x, (5000,), *parameters(count, (5000,), f32), eps=1e-5)
+
+
+@large
+def test_random_shapes():
+    """These lengths share a tile, and so the kernels that other cases compile."""
+    for rows, length in np.random.default_rng(0).integers((1, 17), (300, 33), (12, 2)).tolist():
+        x = random(rows, 4 * length).requires_grad_()
+        agree("layer_norm", x, x.shape[1:], *parameters(2, x.shape[1:], f32))
+        agree("cross_entropy", x, integers(length, rows))
 
 
 @large
@@ -152,6 +162,7 @@ def test_cross_entropy(shape, is_soft, is_weighted, dtype, options):
     agree("cross_entropy", x.requires_grad_(), target, weight, **options)
 
 
+@pytest.mark.only("cpu", "cuda", "sim")
 @pytest.mark.parametrize("smoothing", [0.3, 0.0])
 def test_cross_entropy_in_parts(smoothing, small_tiles):
     x = random(70, 1100, scale=3) + 100
@@ -166,6 +177,7 @@ def test_cross_entropy_with_nothing_to_count():
     agree("cross_entropy", random(33, 100).requires_grad_(), integers(1, 33), ignore_index=0)
 
 
+@large
 @pytest.mark.parametrize("label", [100, -1])
 def test_a_label_out_of_range_is_an_error(label):
     with pytest.raises(IndexError):

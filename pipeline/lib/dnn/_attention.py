@@ -16,6 +16,9 @@ from ._arguments import aligned_empty, power_above, refuse, require_one_dtype, r
 from ._rows import row_sums
 from ._softmax import shift_for
 
+ASYNCHRONOUS = "wgmma", "mma.sync"
+"""The instructions whose factors are copied straight to shared memory, and so take no registers."""
+
 _WIDEST = 256
 """Of a tile of queries or values. Wider heads are taken in slices."""
 
@@ -154,7 +157,7 @@ def instruction_for(call: Call, dtype: DType) -> str | None:
 
 def _plan(call: Call, q: ruda.Tensor, v: ruda.Tensor, mask: Any, is_causal: bool) -> _Plan:
     instruction, (length, size) = instruction_for(call, q.dtype), q.shape[-2:]
-    most = _WIDEST if instruction in ("wgmma", "mma.sync") or call.capabilities.device == "cpu" else _WIDEST // 2
+    most = _WIDEST if instruction in ASYNCHRONOUS or call.capabilities.device == "cpu" else _WIDEST // 2
     depth, width = head_size(size, most), head_size(v.shape[-1], most)
     if instruction == "wgmma":
         m, n = 128, 128 if max(depth, width) <= 128 else 64

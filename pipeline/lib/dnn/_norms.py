@@ -29,10 +29,14 @@ class _Norm(Function):
     bias: Any
     eps: float
     form: str
-    fills = 0, 0, 0
+    fills, longest_thick = (0, 0, 0), 8192
 
     def read(self, box: Box) -> Tiles:
-        return (box.load(self.x),)
+        # While there are registers to spare, the parameters arrive with the row, and not after its sums.
+        return box.load(self.x), *(self.parameters(box) if box.shape[1] <= self.longest_thick else ())
+
+    def parameters(self, box: Box) -> Tiles:
+        return tuple([None if one is None else box.by_place(one) for one in (self.weight, self.bias)])
 
     def centred(self, box: Box, x: Any, mean: Any) -> Any:
         return np.where(box.places < self.x.shape[1], x - mean, 0) if self.form == "layer" else x
@@ -51,15 +55,13 @@ class _Norm(Function):
     def scale(self, statistics: Tiles) -> Any:
         return ruda.rsqrt(statistics[2] * (1 / self.x.shape[1]) + self.eps)
 
-    def weighted(self, box: Box, value: Any) -> Any:
-        return value if self.weight is None else value * box.by_place(self.weight)
-
     def normalised(self, x: Any, statistics: Tiles) -> Any:
         return (x - statistics[1] if self.form == "layer" else x) * self.scale(statistics)
 
     def finish(self, box: Box, tiles: Tiles, statistics: Tiles) -> Any:
-        y = self.weighted(box, self.normalised(tiles[0], statistics))
-        return y if self.bias is None else y + box.by_place(self.bias)
+        y, (weight, bias) = self.normalised(tiles[0], statistics), tiles[1:] or self.parameters(box)
+        y = y if weight is None else y * weight
+        return y if bias is None else y + bias
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,11 @@ class _Gradient(Function):
     fills = 0, 0, 0, 0, 0
 
     def read(self, box: Box) -> Tiles:
-        return *self.norm.read(box), box.load(self.grad)
+        grad, weight = box.load(self.grad), self.norm.parameters(box)[0]
+        return box.load(self.norm.x), grad, grad if weight is None else grad * weight
 
     def measure(self, box: Box, tiles: Tiles) -> Tiles:
-        statistics, grad = self.norm.measure(box, tiles), self.norm.weighted(box, tiles[1])
+        statistics, grad = self.norm.measure(box, tiles), tiles[2]
         total = row_sums(grad) if self.norm.form == "layer" else np.zeros_like(statistics[0])
         return *statistics, total, row_sums(grad * self.norm.centred(box, tiles[0], statistics[1]))
 
@@ -84,7 +87,7 @@ class _Gradient(Function):
 
     def finish(self, box: Box, tiles: Tiles, statistics: Tiles) -> Any:
         norm, share = self.norm, 1 / self.grad.shape[1]
-        scale, grad = norm.scale(statistics), norm.weighted(box, tiles[1])
+        scale, grad = norm.scale(statistics), tiles[2]
         slope = statistics[4] * scale * share
         return (grad - statistics[3] * share - norm.normalised(tiles[0], statistics) * slope) * scale
 

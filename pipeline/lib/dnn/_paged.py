@@ -9,7 +9,7 @@ from ruda import tile
 
 from .._calls import Call, Shape
 from ._arguments import power_above, require_integers, require_one_dtype, require_usual_floats, round_up
-from ._attention import Average, head_size, instruction_for, kernel_for, launch
+from ._attention import ASYNCHRONOUS, Average, head_size, instruction_for, kernel_for, launch
 
 _LEAST_SPAN = 128
 """In tokens. Fewer are not worth a program of their own."""
@@ -75,15 +75,17 @@ def paged_attention(
     result = call.output((batch, heads, width), q.dtype)
     if result.size:
         q, result = (call.reshape(one, (batch, groups, heads // groups, one.shape[2])) for one in (q, result))
-        has_matrices = instruction_for(call, q.dtype) is not None
-        m, n = 16 if has_matrices else min(power_above(heads // groups), 16), 16 if page <= 16 else 32
+        instruction = instruction_for(call, q.dtype)
+        m, n = 16 if instruction else min(power_above(heads // groups), 16), 16 if page <= 16 else 32
         programs = batch * groups * ruda.cdiv(heads // groups, m)
         most = table.shape[1] * page // _LEAST_SPAN if head_size(width) >= width else 1
         splits = max(min(ruda.cdiv(_PROGRAMS * call.capabilities.processors, programs), most, 256), 1)
         scale, sizes = max(size, 1) ** -0.5 if scale is None else float(scale), (page, n, round_up(max(size, 1), 32))
         arguments = (q, k, v, _flat(call, table), _flat(call, counts), table.shape[1]), scale, splits, sizes
         kernel = kernel_for(_decode, q.dtype)
-        kernel = kernel.tuned(warps=1, stages=2) if has_matrices else kernel
+        if instruction in ASYNCHRONOUS:
+            # A lone warp needs no barriers, and many such programs fit a processor.
+            kernel = kernel.tuned(warps=1, stages=2)
         launch(call, kernel, result, (m, head_size(width)), splits, *arguments)
     return call.result()
 

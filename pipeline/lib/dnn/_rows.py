@@ -61,6 +61,8 @@ class Function:
 
     fills: ClassVar[tuple[float, ...]]
     """The statistics of a part with no elements."""
+    longest_thick: ClassVar[float] = math.inf
+    """Rows beyond this length get fewer threads."""
 
     def read(self, box: Box) -> Tiles:
         raise NotImplementedError
@@ -140,11 +142,16 @@ def _box(shape: Shape, most: int) -> Shape:
         length = round_up(shape[0], length // 8)
     if len(shape) == 1:
         return (power_above(4096 // length + 1) // 2 or 1, length) if length <= most else (1, min(most, 8192))
-    across = min(max(power_above(shape[1]), 2), 64)
+    across = max(power_above(shape[1]), 2)
     if length * min(across, 16) > most:
-        return 1, min(most, 8192) // across, across
-    across = min(across, max(16, power_above(min(most, 8192) // length)))
+        return 1, min(most, 8192) // min(across, 32), min(across, 32)
+    across = min(across, max(power_above(2048 // length), 32 if length * 32 <= most else 16))
     return max(2048 // (length * across), 1), length, across
+
+
+def _thinly(kernel: Any, box: Shape, dtype: DType) -> Any:
+    """With half the usual threads. Fewer then share each sum, and each has twice the loads in flight."""
+    return kernel.tuned(warps=power_above(math.prod(box) * working(dtype).itemsize // 8192 + 1) // 2 or 1)
 
 
 def measure(call: Call, function: Function, x: ruda.Tensor, held: int = 1, into: Sequence[Any] = ()) -> Tiles:
@@ -156,7 +163,8 @@ def measure(call: Call, function: Function, x: ruda.Tensor, held: int = 1, into:
         parts = (
             tuple(into) if into and shape[1] == 1 else tuple(aligned_empty(call, shape, dtype) for _ in function.fills)
         )
-        _measure(step, tuple(ruda.partition(part, (rows, 1, *across)) for part in parts), length)
+        kernel = _thinly(_measure, (rows, length, *across), dtype) if step is function else _measure
+        kernel(step, tuple(ruda.partition(part, (rows, 1, *across)) for part in parts), length)
         if shape[1] == 1:
             return parts
         step, held = _Merge(function, parts), power_above(len(parts))
@@ -168,7 +176,8 @@ def apply(call: Call, function: Function, out: ruda.Tensor, held: int = 1, known
     box = box_for(call, out.shape, out.dtype, held)
     if known is None and box[1] < out.shape[1]:
         known = measure(call, function, out, held)
-    _finish(function, known, ruda.partition(out, box))
+    is_thin = known is None and (len(box) == 3 or box[1] > function.longest_thick)
+    (_thinly(_finish, box, out.dtype) if is_thin else _finish)(function, known, ruda.partition(out, box))
 
 
 def add_up(call: Call, x: ruda.Tensor, out: ruda.Tensor) -> None:
