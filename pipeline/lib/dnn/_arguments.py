@@ -10,6 +10,7 @@ import ruda
 
 from .._calls import Call, Shape
 from .._types import INTEGER, DType, category
+from ..blas._operands import padded
 
 
 @cache
@@ -64,4 +65,4 @@ def round_up(number: int, step: int) -> int:
 
 def aligned_empty(call: Call, shape: Shape, dtype: Any) -> ruda.Tensor:
     """Scratch whose rows start on multiples of 16 bytes. One that does not would narrow all of a launch's accesses."""
-    return call.empty((*shape[:-1], round_up(shape[-1], 16 // np.dtype(dtype).itemsize)), dtype)[..., : shape[-1]]
+    return padded(call, shape, np.dtype(dtype))[..., : shape[-1]]

@@ -1,8 +1,7 @@
 """Attention, with a running softmax over one tile of keys after another, so that no score is stored."""
 
 import math
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -11,125 +10,12 @@ import ruda
 from ruda import tile
 
 from .._calls import Call, Shape
-from .._types import DType, working
-from ._arguments import aligned_empty, power_above, refuse, require_one_dtype, require_usual_floats, round_up
-from ._rows import row_sums
-from ._softmax import shift_for
-
-ASYNCHRONOUS = "wgmma", "mma.sync"
-"""The instructions whose factors are copied straight to shared memory, and so take no registers."""
-
-_WIDEST = 256
-"""Of a tile of queries or values. Wider heads are taken in slices."""
+from ..blas._operands import assign, is_aligned, padded
+from ._arguments import refuse, require_one_dtype, require_usual_floats, round_up
+from ._averages import ASYNCHRONOUS, WIDEST, Average, head_size, instruction_for, kernel_for, launch
 
 _LEAST_SPAN = 256
 """Fewer keys are not worth a program of their own."""
-
-
-@dataclass(frozen=True)
-class Average:
-    """Of the values seen so far: each query's top score, its weights' total, and their weighted sums."""
-
-    top: Any
-    total: Any
-    sums: Any
-
-    @staticmethod
-    def start(rows: int, width: int, dtype: Any) -> "Average":
-        dtype = np.float64 if dtype == np.float64 else np.float32
-        return Average(
-            tile.full((rows, 1), -np.inf, dtype), tile.zeros((rows, 1), dtype), tile.zeros((rows, width), dtype)
-        )
-
-    def including(self, scores: Any, values: Any) -> "Average":
-        top = np.maximum(self.top, scores.max(axis=1, keepdims=True))
-        weights, decay = np.exp(scores - shift_for(top)), np.exp(self.top - shift_for(top))
-        total = self.total * decay + row_sums(weights)
-        return Average(top, total, self.sums * decay + weights.astype(values.dtype) @ values)
-
-    def store(self, out: Any, parts: Any) -> None:
-        """With `parts`, as one of several that `join` will weigh."""
-        if parts is None:
-            out.store(self.sums * _reciprocal(self.total))
-        else:
-            out.store(self.sums)
-            parts[0].store(self.top)
-            parts[1].store(self.total)
-
-
-def _reciprocal(total: Any) -> Any:
-    """A query that sees no key gives zeros."""
-    return np.where(total == 0, 0, 1 / total)
-
-
-@ruda.kernel
-def _join(sums: Any, tops: Any, totals: Any, out: Any, count: Annotated[int, ruda.Const]) -> None:
-    (row, column), width = out.origin, out.shape[1]
-    tops, totals = tile.load(tops, (0, row, 0), (count, 1, 1), -np.inf), tile.load(totals, (0, row, 0), (count, 1, 1))
-    decay = np.exp(tops - shift_for(tops.max()))
-    shares = decay * _reciprocal((decay * totals).sum())
-    out.store((shares * tile.load(sums, (0, row, column), (count, 1, width))).sum(axis=0))
-
-
-def launch(call: Call, kernel: Any, out: ruda.Tensor, piece: Shape, splits: int, *arguments: Any) -> None:
-    """Each piece of `out`, which is row-major, gets so many programs. A new first axis counts several."""
-    piece = (1,) * (out.ndim - 2) + piece
-    if splits == 1:
-        kernel(ruda.partition(out, piece), None, *arguments)
-        return
-    dtype, rows, width = working(out.dtype), math.prod(out.shape[:-1]), out.shape[-1]
-    sums = call.empty((splits, *out.shape), dtype)
-    tops, totals = (aligned_empty(call, (splits, rows, 1), dtype) for _ in range(2))
-    parts = tuple(ruda.partition(one.reshape(*sums.shape[:-1], 1), (1, *piece[:-1], 1)) for one in (tops, totals))
-    kernel(ruda.partition(sums, (1, *piece)), parts, *arguments)
-    count = max(power_above(splits), 8)
-    pieces = ruda.partition(out.reshape(rows, width), (1, min(power_above(width), 4096 // count)))
-    _join(sums.reshape(splits, rows, width), tops, totals, pieces, count)
-
-
-def _matrix(tensor: Any, index: Any, group: int = 1) -> Any:
-    """The one at an index of the result's. So many heads share one, and an axis of length 1 serves every index."""
-    assert group > 0
-    places = zip([*index[:-1], index[-1] // group], tensor.shape[:-2], strict=True)
-    return tensor[tuple([min(at, length - 1) for at, length in places])]
-
-
-def _attend(
-    out: Any,
-    parts: Any,
-    inputs: Any,
-    groups: Any,
-    scale: Any,
-    span: Any,
-    lead: Any,
-    plan: Annotated["_Plan", ruda.Const],
-) -> None:
-    (*index, row, column), (m, width), n = out.origin, out.shape[-2:], plan.keys
-    first, column = 0 if parts is None else index.pop(0) * span, column if plan.has_wide_values else 0
-    q, k, v = _matrix(inputs[0], index), _matrix(inputs[1], index, groups[0]), _matrix(inputs[2], index, groups[1])
-    mask, causal = None if inputs[3] is None else _matrix(inputs[3], index), plan.is_causal
-    last = len(k) if parts is None else min(first + span, len(k))
-    queries, average = tile.load(q, (row, 0), (m, plan.depth)), Average.start(m, width, q.dtype)
-    for at in range(first, min(lead + row + m, last) if causal else last, n):
-        scores = queries @ tile.load(k, (at, 0), (n, plan.depth)).T
-        if plan.has_wide_keys:
-            for start in range(plan.depth, q.shape[1], plan.depth):
-                scores += tile.load(q, (row, start), (m, plan.depth)) @ tile.load(k, (at, start), (n, plan.depth)).T
-        scores, keys = scores * scale, at + tile.arange(n)
-        if mask is not None:
-            given = tile.load(mask, (row, at), (m, n)) if plan.mask_has_rows else tile.load(mask, (0, at), (1, n))
-            scores = (
-                np.where(given != 0, scores, -np.inf) if mask.dtype == np.uint8 else scores + given.astype(scores.dtype)
-            )
-        visible = (keys < len(k)) & (keys <= lead + row + tile.arange(m)[:, None]) if causal else keys < len(k)
-        average = average.including(np.where(visible, scores, -np.inf), tile.load(v, (at, column), (n, width)))
-    average.store(out, parts)
-
-
-@cache
-def kernel_for(function: Any, dtype: DType) -> Any:
-    """What `fast_math` loses lies far below the rounding of 16 bits."""
-    return ruda.kernel(fast_math=dtype.itemsize == 2)(function)
 
 
 class _Plan(NamedTuple):
@@ -145,19 +31,41 @@ class _Plan(NamedTuple):
     mask_has_rows: bool
 
 
-def head_size(size: int, most: int = _WIDEST) -> int:
-    return min(round_up(max(size, 1), 16 if size <= 32 else 32 if size <= 128 else 64), most)
+def _matrix(tensor: Any, index: Any, group: int = 1) -> Any:
+    """The one at an index of the result's. So many heads share one, and an axis of length 1 serves every index."""
+    assert group > 0
+    places = zip([*index[:-1], index[-1] // group], tensor.shape[:-2], strict=True)
+    return tensor[tuple([min(at, length - 1) for at, length in places])]
 
 
-def instruction_for(call: Call, dtype: DType) -> str | None:
-    """The best that multiplies these. Those for f32 would round it."""
-    usable = (name for name, types in call.capabilities.matrix.items() if dtype.type in types)
-    return next(usable, None) if dtype.itemsize == 2 else None
+def _masked(scores: Any, mask: Any) -> Any:
+    return np.where(mask != 0, scores, -np.inf) if mask.dtype == np.uint8 else scores + mask.astype(scores.dtype)
+
+
+def _attend(out: Any, parts: Any, inputs: Any, groups: Any, numbers: Any, plan: Annotated[_Plan, ruda.Const]) -> None:
+    (*index, row, column), (m, width), n, (scale, span, lead) = out.origin, out.shape[-2:], plan.keys, numbers
+    first, column = 0 if parts is None else index.pop(0) * span, column if plan.has_wide_values else 0
+    q, k, v = _matrix(inputs[0], index), _matrix(inputs[1], index, groups[0]), _matrix(inputs[2], index, groups[1])
+    mask, causal = None if inputs[3] is None else _matrix(inputs[3], index), plan.is_causal
+    last = len(k) if parts is None else min(first + span, len(k))
+    queries, average = tile.load(q, (row, 0), (m, plan.depth)), Average.start(m, width, q.dtype)
+    for at in range(first, min(lead + row + m, last) if causal else last, n):
+        scores = queries @ tile.load(k, (at, 0), (n, plan.depth)).T
+        if plan.has_wide_keys:
+            for start in range(plan.depth, q.shape[1], plan.depth):
+                scores += tile.load(q, (row, start), (m, plan.depth)) @ tile.load(k, (at, start), (n, plan.depth)).T
+        scores, keys = scores * scale, at + tile.arange(n)
+        if mask is not None:
+            origin, shape = ((row, at), (m, n)) if plan.mask_has_rows else ((0, at), (1, n))
+            scores = _masked(scores, tile.load(mask, origin, shape))
+        visible = (keys < len(k)) & (keys <= lead + row + tile.arange(m)[:, None]) if causal else keys < len(k)
+        average = average.including(np.where(visible, scores, -np.inf), tile.load(v, (at, column), (n, width)))
+    average.store(out, parts)
 
 
 def _plan(call: Call, q: ruda.Tensor, v: ruda.Tensor, mask: Any, is_causal: bool) -> _Plan:
     instruction, (length, size) = instruction_for(call, q.dtype), q.shape[-2:]
-    most = _WIDEST if instruction in ASYNCHRONOUS or call.capabilities.device == "cpu" else _WIDEST // 2
+    most = WIDEST if instruction in ASYNCHRONOUS or call.capabilities.device == "cpu" else WIDEST // 2
     depth, width = head_size(size, most), head_size(v.shape[-1], most)
     if instruction == "wgmma":
         m, n = 128, 128 if max(depth, width) <= 128 else 64
@@ -260,16 +168,6 @@ def _unrepeated(tensor: ruda.Tensor, axes: int) -> ruda.Tensor:
     return tensor[tuple(slice(1 if one else None) for one in is_repeated)] if any(is_repeated) else tensor
 
 
-def _aligned(call: Call, tensor: ruda.Tensor) -> ruda.Tensor:
-    """A copy with its rows padded by zeros to multiples of 16 bytes, if they are not such already."""
-    (*strides, step), size = tensor.strides, tensor.dtype.itemsize
-    if step == size and not any(one % 16 or one < 0 for one in (tensor.address, tensor.shape[-1] * size, *strides)):
-        return tensor
-    made = call.zeros((*tensor.shape[:-1], round_up(tensor.shape[-1], 16 // size)), tensor.dtype)
-    made[..., : tensor.shape[-1]] = tensor
-    return made
-
-
 def _packed(call: Call, q: Any, k: Any, v: Any, mask: Any, out: Any) -> tuple[Any, Any, Any]:
     """The queries, mask and result, with each group of heads as the rows of one, so that its keys are read once."""
     (*batch, heads, length, _), groups = out.shape, max(k.shape[-3], v.shape[-3])
@@ -296,10 +194,10 @@ def _run(call: Call, q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, 
     if not (is_causal := lead is not None and lead + 1 < k.shape[-2]) and q.shape[-2] < 128:
         q, mask, out = _packed(call, q, k, v, mask, out)
     plan, keys = _plan(call, q, v, mask, is_causal), k.shape[-2]
-    if instruction_for(call, q.dtype) and mask is not None and mask.strides[-1]:
-        mask = _aligned(call, mask)
+    if instruction_for(call, q.dtype) and mask is not None and mask.strides[-1] and not is_aligned(mask):
+        mask = assign(padded(call, mask.shape, mask.dtype), mask)
     programs = math.prod(out.shape[:-2]) * ruda.cdiv(out.shape[-2], plan.queries)
     most = 1 if (is_causal and not lead) or plan.has_wide_values else keys // _LEAST_SPAN
     span = round_up(ruda.cdiv(keys, splits_for(programs, most, call.capabilities.processors)), plan.keys)
-    arguments = (q, k, v, mask), tuple(out.shape[-3] // one.shape[-3] for one in (k, v)), scale, span, lead or 0, plan
+    arguments = (q, k, v, mask), tuple(out.shape[-3] // one.shape[-3] for one in (k, v)), (scale, span, lead or 0), plan
     launch(call, kernel_for(_attend, q.dtype), out, (plan.queries, plan.width), ruda.cdiv(keys, span), *arguments)

@@ -29,7 +29,7 @@ class _Norm(Function):
     bias: Any
     eps: float
     form: str
-    fills, longest_thick = (0, 0, 0), 8192
+    fills, longest_thick = (0, 0, 0), 7168
 
     def read(self, box: Box) -> Tiles:
         # While there are registers to spare, the parameters arrive with the row, and not after its sums.

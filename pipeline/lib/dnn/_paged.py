@@ -8,8 +8,9 @@ import ruda
 from ruda import tile
 
 from .._calls import Call, Shape
+from ..blas._operands import harmless
 from ._arguments import power_above, require_integers, require_one_dtype, require_usual_floats, round_up
-from ._attention import ASYNCHRONOUS, Average, head_size, instruction_for, kernel_for, launch
+from ._averages import ASYNCHRONOUS, Average, head_size, instruction_for, kernel_for, launch
 
 _LEAST_SPAN = 128
 """In tokens. Fewer are not worth a program of their own."""
@@ -81,19 +82,12 @@ def paged_attention(
         most = table.shape[1] * page // _LEAST_SPAN if head_size(width) >= width else 1
         splits = max(min(ruda.cdiv(_PROGRAMS * call.capabilities.processors, programs), most, 256), 1)
         scale, sizes = max(size, 1) ** -0.5 if scale is None else float(scale), (page, n, round_up(max(size, 1), 32))
-        arguments = (q, k, v, _flat(call, table), _flat(call, counts), table.shape[1]), scale, splits, sizes
+        # Rows of the table that were not aligned would narrow all of the launch's accesses.
+        flat = (harmless(call, call.reshape(one, (one.size,))) for one in (table, counts))
+        arguments = (q, k, v, *flat, table.shape[1]), scale, splits, sizes
         kernel = kernel_for(_decode, q.dtype)
         if instruction in ASYNCHRONOUS:
             # A lone warp needs no barriers, and many such programs fit a processor.
             kernel = kernel.tuned(warps=1, stages=2)
         launch(call, kernel, result, (m, head_size(width)), splits, *arguments)
     return call.result()
-
-
-def _flat(call: Call, tensor: ruda.Tensor) -> ruda.Tensor:
-    """A tensor or a row that does not start on a multiple of 16 bytes would narrow all of the launch's accesses."""
-    flat = call.reshape(tensor, (tensor.size,))
-    if flat.address % 16:
-        flat, given = call.empty(flat.shape, flat.dtype), flat
-        flat[...] = given
-    return flat

@@ -142,16 +142,16 @@ def _box(shape: Shape, most: int) -> Shape:
         length = round_up(shape[0], length // 8)
     if len(shape) == 1:
         return (power_above(4096 // length + 1) // 2 or 1, length) if length <= most else (1, min(most, 8192))
-    across = max(power_above(shape[1]), 2)
+    across, most = max(power_above(shape[1]), 2), min(most, 8192)
     if length * min(across, 16) > most:
-        return 1, min(most, 8192) // min(across, 32), min(across, 32)
+        return 1, most // min(across, 32), min(across, 32)
     across = min(across, max(power_above(2048 // length), 32 if length * 32 <= most else 16))
     return max(2048 // (length * across), 1), length, across
 
 
 def _thinly(kernel: Any, box: Shape, dtype: DType) -> Any:
     """With half the usual threads. Fewer then share each sum, and each has twice the loads in flight."""
-    return kernel.tuned(warps=power_above(math.prod(box) * working(dtype).itemsize // 8192 + 1) // 2 or 1)
+    return kernel.tuned(warps=max(math.prod(box) * working(dtype).itemsize // 8192, 1))
 
 
 def measure(call: Call, function: Function, x: ruda.Tensor, held: int = 1, into: Sequence[Any] = ()) -> Tiles:
