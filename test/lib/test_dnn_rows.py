@@ -28,6 +28,7 @@ def small_tiles(monkeypatch):
         ("log_softmax", (2, 3, 1100), 2, bf16),
         ("log_softmax", (9, 3), 0, f64),
         pytest.param("softmax", (2, 70_001), 1, f32, marks=large),
+        pytest.param("softmax", (3, 32_000), 1, f16, marks=large),
         pytest.param("log_softmax", (3000, 70), 0, f32, marks=large),
     ],
 )
@@ -86,6 +87,7 @@ def parameters(count, shape, dtype):
         ("layer_norm", (4, 3, 5), 2, 0, f64),
         ("layer_norm", (0, 100), 1, 2, f32),
         ("rms_norm", (3, 0), 1, 1, f32),
+        pytest.param("layer_norm", (3, 10_000), 1, 2, bf16, marks=large),
         pytest.param("layer_norm", (700, 2048), 1, 2, f16, marks=large),
     ],
 )

@@ -12,7 +12,8 @@ from ruda import tile
 from .._calls import Call, Shape
 from ..blas._operands import assign, is_aligned, padded
 from ._arguments import refuse, require_one_dtype, require_usual_floats, round_up
-from ._averages import ASYNCHRONOUS, WIDEST, Average, head_size, instruction_for, kernel_for, launch
+from ._averages import ASYNCHRONOUS, WIDEST, Average, head_size, instruction_for, launch
+from ._rows import kernel_for
 
 _LEAST_SPAN = 256
 """Fewer keys are not worth a program of their own."""
@@ -200,4 +201,11 @@ def _run(call: Call, q: Any, k: Any, v: Any, mask: Any, out: Any, scale: float, 
     most = 1 if (is_causal and not lead) or plan.has_wide_values else keys // _LEAST_SPAN
     span = round_up(ruda.cdiv(keys, splits_for(programs, most, call.capabilities.processors)), plan.keys)
     arguments = (q, k, v, mask), tuple(out.shape[-3] // one.shape[-3] for one in (k, v)), (scale, span, lead or 0), plan
-    launch(call, kernel_for(_attend, q.dtype), out, (plan.queries, plan.width), ruda.cdiv(keys, span), *arguments)
+    launch(
+        call,
+        kernel_for(_attend, q.dtype.itemsize == 2),
+        out,
+        (plan.queries, plan.width),
+        ruda.cdiv(keys, span),
+        *arguments,
+    )

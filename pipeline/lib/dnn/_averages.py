@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -81,12 +80,6 @@ def launch(call: Call, kernel: Any, out: ruda.Tensor, piece: Shape, splits: int,
     count = max(power_above(splits), 8)
     pieces = ruda.partition(out.reshape(rows, width), (1, min(power_above(width), 4096 // count)))
     _join(sums.reshape(splits, rows, width), tops, totals, pieces, count)
-
-
-@cache
-def kernel_for(function: Any, dtype: DType) -> Any:
-    """What `fast_math` loses lies far below the rounding of 16 bits."""
-    return ruda.kernel(fast_math=dtype.itemsize == 2)(function)
 
 
 def head_size(size: int, most: int = WIDEST) -> int:

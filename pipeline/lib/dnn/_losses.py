@@ -33,7 +33,7 @@ class _Spread(Function):
     probabilities: Any
     weight: Any
     smoothing: float | None
-    fills = -np.inf, 0, 0, 0
+    fills, has_exponentials = (-np.inf, 0, 0, 0), True
 
     @property
     def is_empty(self) -> bool:
@@ -124,6 +124,7 @@ def _differentiate(samples: Any, grad: Any, count: Any, weights: Any, outs: Any)
 @dataclass(frozen=True)
 class _Gradient(Function):
     spread: _Spread
+    has_exponentials = True
 
     def read(self, box: Box) -> Tiles:
         return self.spread.read(box)

@@ -16,6 +16,9 @@ from .._types import working
 from ._arguments import aligned_empty, require_shape, require_usual_floats
 from ._rows import Box, Function, Tiles, add_up, apply, as_rows, box_for, measure, row_sums
 
+_LONGEST_EARLY = 7168
+"""Up to this length, a row leaves registers for its parameters to arrive with it, and not after its sums."""
+
 _PROGRAMS = 2
 """For each processor, in the backward pass. Each leaves a row of sums for the parameters' gradients."""
 
@@ -29,11 +32,15 @@ class _Norm(Function):
     bias: Any
     eps: float
     form: str
-    fills, longest_thick = (0, 0, 0), 7168
+    fills = 0, 0, 0
+
+    def warps(self, box: Shape, words: int) -> int | None:
+        """A long row gets few threads, so that several blocks fit a processor. Only two of six warps would."""
+        warps = words // 2048
+        return None if box[1] <= _LONGEST_EARLY else 4 if warps == 6 else warps
 
     def read(self, box: Box) -> Tiles:
-        # While there are registers to spare, the parameters arrive with the row, and not after its sums.
-        return box.load(self.x), *(self.parameters(box) if box.shape[1] <= self.longest_thick else ())
+        return box.load(self.x), *(self.parameters(box) if box.shape[1] <= _LONGEST_EARLY else ())
 
     def parameters(self, box: Box) -> Tiles:
         return tuple([None if one is None else box.by_place(one) for one in (self.weight, self.bias)])

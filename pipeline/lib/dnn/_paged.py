@@ -10,7 +10,8 @@ from ruda import tile
 from .._calls import Call, Shape
 from ..blas._operands import harmless
 from ._arguments import power_above, require_integers, require_one_dtype, require_usual_floats, round_up
-from ._averages import ASYNCHRONOUS, Average, head_size, instruction_for, kernel_for, launch
+from ._averages import ASYNCHRONOUS, Average, head_size, instruction_for, launch
+from ._rows import kernel_for
 
 _LEAST_SPAN = 128
 """In tokens. Fewer are not worth a program of their own."""
@@ -85,7 +86,7 @@ def paged_attention(
         # Rows of the table that were not aligned would narrow all of the launch's accesses.
         flat = (harmless(call, call.reshape(one, (one.size,))) for one in (table, counts))
         arguments = (q, k, v, *flat, table.shape[1]), scale, splits, sizes
-        kernel = kernel_for(_decode, q.dtype)
+        kernel = kernel_for(_decode, q.dtype.itemsize == 2)
         if instruction in ASYNCHRONOUS:
             # A lone warp needs no barriers, and many such programs fit a processor.
             kernel = kernel.tuned(warps=1, stages=2)

@@ -7,7 +7,7 @@ last launch reads the row again.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -61,8 +61,11 @@ class Function:
 
     fills: ClassVar[tuple[float, ...]]
     """The statistics of a part with no elements."""
-    longest_thick: ClassVar[float] = math.inf
-    """Rows beyond this length get fewer threads."""
+    has_exponentials: ClassVar[bool] = False
+
+    def warps(self, box: Shape, words: int) -> int | None:
+        """On the host. Along a middle axis, every thread that shares a sum has several to exchange."""
+        return max(words // 2048, 1) if len(box) == 3 else 32 if words > 24576 else None
 
     def read(self, box: Box) -> Tiles:
         raise NotImplementedError
@@ -107,7 +110,6 @@ class _Merge(Function):
         return self.function.merge(tiles)
 
 
-@ruda.kernel
 def _measure(function: Any, parts: Any, length: Annotated[int, ruda.Const]) -> None:
     (row, part, *inner), (rows, _, *across) = parts[0].origin, parts[0].shape
     box = Box((row, part * length, *inner), (rows, length, *across))
@@ -115,7 +117,6 @@ def _measure(function: Any, parts: Any, length: Annotated[int, ruda.Const]) -> N
         piece.store(statistic)
 
 
-@ruda.kernel
 def _finish(function: Any, known: Any, out: Any) -> None:
     box = Box(out.origin, out.shape)
     out.store(function.finish(box, *function.gather(box, known)))
@@ -141,7 +142,7 @@ def _box(shape: Shape, most: int) -> Shape:
     if length > 512:
         length = round_up(shape[0], length // 8)
     if len(shape) == 1:
-        return (power_above(4096 // length + 1) // 2 or 1, length) if length <= most else (1, min(most, 8192))
+        return (power_above(4096 // length + 1) // 2 or 1, length) if length <= most else (1, min(most, 4096))
     across, most = max(power_above(shape[1]), 2), min(most, 8192)
     if length * min(across, 16) > most:
         return 1, most // min(across, 32), min(across, 32)
@@ -149,9 +150,15 @@ def _box(shape: Shape, most: int) -> Shape:
     return max(2048 // (length * across), 1), length, across
 
 
-def _thinly(kernel: Any, box: Shape, dtype: DType) -> Any:
-    """With half the usual threads. Fewer then share each sum, and each has twice the loads in flight."""
-    return kernel.tuned(warps=max(math.prod(box) * working(dtype).itemsize // 8192, 1))
+@cache
+def kernel_for(body: Any, is_fast: bool, warps: int | None = None) -> Any:
+    return ruda.kernel(fast_math=is_fast)(body).tuned(warps=warps)
+
+
+def _kernel(body: Any, function: Function, box: Shape, dtype: DType) -> Any:
+    # What `fast_math` loses in `exp` lies far below the rounding of 16 bits.
+    is_fast = function.has_exponentials and dtype.itemsize == 2
+    return kernel_for(body, is_fast, function.warps(box, math.prod(box) * working(dtype).itemsize // 4))
 
 
 def measure(call: Call, function: Function, x: ruda.Tensor, held: int = 1, into: Sequence[Any] = ()) -> Tiles:
@@ -163,7 +170,7 @@ def measure(call: Call, function: Function, x: ruda.Tensor, held: int = 1, into:
         parts = (
             tuple(into) if into and shape[1] == 1 else tuple(aligned_empty(call, shape, dtype) for _ in function.fills)
         )
-        kernel = _thinly(_measure, (rows, length, *across), dtype) if step is function else _measure
+        kernel = _kernel(_measure, step, (rows, length, *across), x.dtype)
         kernel(step, tuple(ruda.partition(part, (rows, 1, *across)) for part in parts), length)
         if shape[1] == 1:
             return parts
@@ -176,8 +183,7 @@ def apply(call: Call, function: Function, out: ruda.Tensor, held: int = 1, known
     box = box_for(call, out.shape, out.dtype, held)
     if known is None and box[1] < out.shape[1]:
         known = measure(call, function, out, held)
-    is_thin = known is None and (len(box) == 3 or box[1] > function.longest_thick)
-    (_thinly(_finish, box, out.dtype) if is_thin else _finish)(function, known, ruda.partition(out, box))
+    _kernel(_finish, function, box, out.dtype)(function, known, ruda.partition(out, box))
 
 
 def add_up(call: Call, x: ruda.Tensor, out: ruda.Tensor) -> None:

@@ -27,7 +27,7 @@ def exponentials(x: Any) -> Tiles:
 class _Softmax(Function):
     x: Any
     form: str
-    fills = -np.inf, 0
+    fills, has_exponentials = (-np.inf, 0), True
 
     def read(self, box: Box) -> Tiles:
         return (box.load(self.x, -np.inf),)
@@ -50,7 +50,7 @@ class _Gradient(Function):
     x: Any
     grad: Any
     form: str
-    fills = -np.inf, 0, 0
+    fills, has_exponentials = (-np.inf, 0, 0), True
 
     def read(self, box: Box) -> Tiles:
         return box.load(self.x, -np.inf), box.load(self.grad)
