@@ -101,7 +101,8 @@ def length_for(device, length):
 
 
 @pytest.mark.parametrize(
-    "shape, axis", [((150_001,), 0), ((700, 130), 0), ((3, 70, 5), 1), ((300, 19), 1), ((3, 40_000), 1)]
+    "shape, axis",
+    [((150_001,), 0), ((700, 130), 0), ((70, 1100), 0), ((3, 70, 5), 1), ((300, 19), 1), ((3, 40_000), 1)],
 )
 def test_sums_and_scans(device, shape, axis):
     x = sample((length_for(device, shape[0]), *shape[1:]), "f4")

@@ -14,7 +14,7 @@ from ruda import tile
 
 from .._calls import Call
 from .._types import BOOL, INTEGER, DType, category, working
-from ._lines import Walk, partials, walk_for
+from ._lines import Walk, partials, walk_of
 from ._orders import Order, order_of
 from ._serial import is_serial
 
@@ -98,6 +98,13 @@ def tile_size(call: Call, source: Any, work: Any) -> int:
     return CPU_TILE if is_serial(call) else 2 * TILE if source.itemsize < np.dtype(work).itemsize <= 4 else TILE
 
 
+def walk_for(call: Call, x: ruda.Tensor, axis: int, work: Any) -> Walk:
+    if is_serial(call) and axis == 1 and x.shape[2] >= CPU_TILE:
+        # A core fetches ahead only along runs of several KiB.
+        return walk_of(x.shape, axis, 4 * CPU_TILE, CPU_TILE)
+    return walk_of(x.shape, axis, tile_size(call, x.dtype, work), 128)
+
+
 def chunks_of(call: Call, x: ruda.Tensor, walk: Walk) -> tuple[int, int]:
     """The steps in a chunk, and the chunks in a line."""
     a, steps, b = map(ruda.cdiv, walk.sizes(x), walk.sizes(walk))
@@ -117,7 +124,7 @@ def fold_chunks(x: ruda.Tensor, out: ruda.Tensor, rounds: int, walk: Walk, fold:
 
 def fold_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, fold: Fold) -> None:
     """Of tensors from `lined`, which are not empty."""
-    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(call, x.dtype, fold.work))
+    out, walk = _by_line(out, axis), walk_for(call, x, axis, fold.work)
     rounds, chunks = chunks_of(call, x, walk)
     if chunks == 1:
         return fold_chunks(x, out, rounds, walk, fold)
@@ -132,7 +139,7 @@ def of_results(fold: Fold) -> Fold:
 
 def find_in_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, order: Order, places: Any = None) -> None:
     """Where each line's least key first stands."""
-    out, walk = _by_line(out, axis), walk_for(x.shape, axis, tile_size(call, x.dtype, order.word))
+    out, walk = _by_line(out, axis), walk_for(call, x, axis, order.word)
     rounds, chunks = chunks_of(call, x, walk)
     if chunks == 1:
         _find(x, places, None, ruda.partition(out, walk.lines), rounds, walk, order)

@@ -16,9 +16,6 @@ from ruda import tile
 
 from .._calls import Call, Shape
 
-_ACROSS = 128
-"""The lines that a tile takes side by side, where they are what lies closest."""
-
 
 @dataclass(frozen=True)
 class Walk:
@@ -94,15 +91,15 @@ def _side(length: int, most: int) -> int:
 
 
 @lru_cache(maxsize=1024)
-def walk_for(shape: Shape, axis: int, size: int) -> Walk:
-    """With tiles of `size` elements."""
-    (a, n, b), room = Walk(shape, axis).at(*shape), size
+def walk_of(shape: Shape, axis: int, size: int, side_by_side: int) -> Walk:
+    """With tiles of `size` elements. Where lines are what lies closest, a tile takes up to so many `side_by_side`."""
+    a, n, b = Walk(shape, axis).at(*shape)
     if axis == 2:
         # A line takes up to four steps, so that less than half of what it reads is padding.
         step = size if n >= size else max(_side(n // 4 + 1, size), 4)
     else:
-        room //= _side(b, _ACROSS)
-        step = room if n >= room else min(max(_side(n // 4 + 1, room), 4), room)
+        room = size // _side(b, side_by_side)
+        step = room if n >= room else max(_side(n // 4 + 1, room), 4)
     across = size // step if a == 1 else _side(b, size // step)
     return Walk((size // step // across, *((across, step) if axis == 2 else (step, across))), axis)
 

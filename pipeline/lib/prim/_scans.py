@@ -8,8 +8,8 @@ import ruda
 from ruda import tile
 
 from .._calls import Call
-from ._folds import Fold, adding, chunks_of, fold_chunks, of_results, tile_size
-from ._lines import lined, partials, walk_for
+from ._folds import Fold, adding, chunks_of, fold_chunks, of_results, walk_for
+from ._lines import lined, partials
 from ._reductions import along, plain, sums_output
 from ._sweeps import can_sweep, sweep
 
@@ -44,7 +44,7 @@ def _scan(x: Any, before: Any, out: Any, walk: ruda.Const, fold: ruda.Const) -> 
 
 def scan_lines(call: Call, axis: int, x: ruda.Tensor, out: ruda.Tensor, fold: Fold) -> None:
     """Of tensors from `lined`, which are not empty."""
-    walk = walk_for(x.shape, axis, tile_size(call, x.dtype, fold.work))
+    walk = walk_for(call, x, axis, fold.work)
     rows, _, columns = walk.lines
     if chunks_of(call, x, walk)[1] == 1:
         _scan(x, None, ruda.partition(out, walk.at(rows, None, columns)), walk, fold)

@@ -16,7 +16,7 @@ from .._calls import Call
 from ._folds import Fold
 from ._serial import is_serial
 
-PART_BYTES, WARPS = 32 << 10, 4
+PART_BYTES, WARPS = 48 << 10, 4
 FAN_BITS, LEVELS = 7, 3
 _TYPES = ruda.f32, ruda.f64, ruda.i32, ruda.i64, ruda.u32, ruda.u64
 
