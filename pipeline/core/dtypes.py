@@ -3,7 +3,7 @@
 import enum
 import importlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -124,5 +124,10 @@ def named(name: str) -> DType:
 
 def from_numpy(dtype: Any) -> DType | None:
     """The type for anything that `np.dtype` takes; None if Ruda has none, as for strings or a foreign byte order."""
-    described = np.dtype(dtype)
+    return _described_by(np.dtype(dtype))
+
+
+@lru_cache(maxsize=256)
+def _described_by(described: np.dtype[Any]) -> DType | None:
+    """NumPy takes microseconds to spell a name."""
     return _BY_NUMPY_NAME.get(described.name) if described.isnative else None

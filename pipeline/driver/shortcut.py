@@ -130,7 +130,7 @@ class _Arguments:
             if len(part.views) == tokens == 1:
                 yield same_type
                 yield from self._tensor(views, name, value)
-            elif type(value) in (float, int) and part.narrow and not annotated:
+            elif type(value) in (float, int) and part.narrow and _is_taken_as_it_is(value, annotated):
                 yield same_type
                 yield f"n{numbers} = {name}"
                 self.derived += [_unless(f"{-NARROW_LIMIT} <= {name} <= {NARROW_LIMIT}")] * (type(value) is int)
@@ -211,6 +211,10 @@ class _Arguments:
             elif place in self.is_writable and place not in self.bare:
                 yield f"t{place}.mark_written()"
         yield from (f"{function}({display(names)})" for function, names in together.items())
+
+
+def _is_taken_as_it_is(number: float, annotated: Reader | None) -> bool:
+    return not annotated or converts_to(annotated) is (dtypes.I64 if type(number) is int else dtypes.F64)
 
 
 def _unless_repeated(writer: Writer, arguments: _Arguments, lines: Sequence[str]) -> list[str]:

@@ -443,6 +443,19 @@ def test_the_shortcut_converts_annotated_numbers_as_the_long_way_does():
             put[1, 1](a, n, out)
 
 
+def test_the_shortcut_takes_a_number_of_its_annotations_own_type():
+    @ruda.kernel
+    def put(a: float, n: int, out):
+        out[0], out[1] = 2 * a, n >> 4
+
+    out = ruda.ComputeClient().zeros(2, ruda.i64)
+    for a, n in [(0.5, 16), (0.5, 16), (1.5, 48), (1.5, 2**40), (3, 32.0), (2.5, -16)]:
+        put[1, 1](a, n, out)
+        assert out.numpy().tolist() == [2 * a, n // 16]
+    with pytest.raises(ruda.LaunchError):
+        put[1, 1](0.5, 2.5, out)
+
+
 def test_the_shortcut_looks_into_tuples_and_constants():
     def scaler(factor):
         def set_factor(to):
