@@ -270,6 +270,13 @@ def test_empty_arrays_and_numbers():
 
 
 @cpu_and_gpus
+def test_repeated_elements_and_several_stages():
+    x = np.broadcast_to(sample((5, 1, 3), "i8"), (2, 5, 7, 3))
+    same(prim.sum(x, (0, 1, 3)), x.sum((0, 1, 3)))
+    same(prim.argmin(x, keepdims=True), x.argmin(keepdims=True))
+
+
+@cpu_and_gpus
 def test_initial_where_and_out():
     x, mask = sample((40, 100), "f4"), sample(100, "?")
     same(prim.max(x, 1, initial=2.5, where=mask), np.max(x, 1, initial=2.5, where=mask))

@@ -164,11 +164,13 @@ def _reduce(call: Call, x: ruda.Tensor, mask: Any, axes: Shape, y: ruda.Tensor, 
 
 def _fold_axes(call: Call, x: ruda.Tensor, axes: Shape, y: ruda.Tensor, fold: Fold) -> None:
     """Axes that cannot be merged take a stage each, the longest first."""
-    order, shape, kept = _stages(x.shape, x.strides, axes)
-    x, axis = x.transpose(order).reshape(shape, copy=False), shape.index(builtins.max(shape[kept:]), kept)
-    left = _left(shape, (axis,), True)
+    if len(axes) != 1:
+        order, shape, kept = _stages(x.shape, x.strides, axes)
+        x, axes = x.transpose(order).reshape(shape, copy=False), tuple(range(kept, len(shape)))
+    axis = builtins.max(axes, key=x.shape.__getitem__)
+    left = _left(x.shape, (axis,), True)
     found = y.reshape(left) if math.prod(left) == y.size else call.empty(left, fold.work)
     axis, lines, results = lined(call, axis, x, found)
     fold_lines(call, axis, lines, results, fold)
     if found.size > y.size:
-        _fold_axes(call, found, tuple(range(kept, len(shape))), y, of_results(fold))
+        _fold_axes(call, found, axes, y, of_results(fold))
