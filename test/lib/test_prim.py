@@ -124,7 +124,9 @@ def test_short_rows_are_sorted(device, dtype):
         same(prim.argsort(x), np.argsort(x, kind="stable"))
 
 
-@pytest.mark.parametrize("dtype, rows", [("u1", 2), ("f4", 1), ("i2", 3)])
+@pytest.mark.parametrize(
+    "dtype, rows", [("i2", 2), *(pytest.param(*case, marks=large) for case in [("f4", 1), ("u1", 3)])]
+)
 def test_long_rows_are_sorted(device, dtype, rows):
     x = sample((rows, length_for(device, 70_001)), dtype, special=0.5)
     same(prim.argsort(x), np.argsort(x, kind="stable"))
