@@ -1,7 +1,9 @@
 """Matrices for the tests of `ruda.lib.sparse`."""
 
 import numpy as np
-import scipy.sparse
+import pytest
+
+scipy_sparse = pytest.importorskip("scipy.sparse", reason="SciPy is not installed")
 
 LENGTHS = {
     "mixed": lambda rng: rng.permutation([0] * 200 + [1, 2, 3, 31, 32, 33, 127, 128, 129] * 3 + [1000, 1100, 21_000]),
@@ -28,7 +30,7 @@ def of_lengths(rng, lengths, width, dtype=np.float32, index=np.int32):
     """With unsorted columns, duplicates and explicit zeros."""
     indptr = np.append(0, np.asarray(lengths, index).cumsum()).astype(index)
     arrays = numbers(rng, indptr[-1], dtype), rng.integers(0, max(width, 1), indptr[-1], index), indptr
-    return scipy.sparse.csr_array(arrays, shape=(len(lengths), width))
+    return scipy_sparse.csr_array(arrays, shape=(len(lengths), width))
 
 
 def assert_same(found, expected):

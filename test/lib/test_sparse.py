@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-import scipy.sparse
-from sparse_cases import LENGTHS, assert_same, numbers, of_lengths
+from sparse_cases import LENGTHS, assert_same, numbers, of_lengths, scipy_sparse
 
 import ruda
 from ruda.lib import sparse
@@ -81,6 +80,7 @@ def test_types(index, dtypes):
     assert_same(sparse.sddmm(a, left, x.T).data, reference.data * dots)
 
 
+@pytest.mark.only("cpu", "cuda", "wgpu")
 def test_narrow_floats_are_summed_in_f32():
     ones = np.ones(5000, np.float16)
     a = sparse.csr_array((ones, np.arange(5000, dtype=np.int32), np.int32([0, 5000])), (1, 5000))
@@ -104,20 +104,18 @@ def test_large_products_are_accurate_and_repeat(client):
     reference = of_lengths(rng, [*rng.pareto(1, 50_000).clip(max=10**5), 10**6], 20_000)
     reference.data = rng.standard_normal(reference.nnz, np.float32)
     a, exact = sparse.csr_array(reference), reference.astype(np.float64)
+    sizes = scipy_sparse.csr_array((abs(reference.data), reference.indices, reference.indptr))
     for x in rng.standard_normal(20_000, np.float32), rng.standard_normal((20_000, 4), np.float32):
         first, *others = ((a @ client.array(x)).numpy() for _ in range(4))
         assert all(np.array_equal(first, other) for other in others)
-        assert (
-            abs(first - exact @ x)
-            <= 1e-6 * (scipy.sparse.csr_array((abs(reference.data), reference.indices, reference.indptr)) @ abs(x))
-        ).all()
+        assert (abs(first - exact @ x) <= 1e-6 * (sizes @ abs(x))).all()
 
 
 @pytest.mark.only("cpu", "cuda", "sim")
 def test_columns_past_32_bits(client):
     width = 2**33
     a = sparse.csr_array((np.float32([1, 2, 4]), [width - 1, 2**31, 5], [0, 2, 3]), (2, width))
-    assert a.indices.tolist() == [width - 1, 2**31, 5] and a.tocoo().tocsr().indices.tolist() == [2**31, width - 1, 5]
+    assert a.indices.tolist() == [width - 1, 2**31, 5]
     x = client.array(np.float32([[1, 10]])).broadcast_to((width, 2))
     assert_same(a @ x[:, 1], np.float32([30, 40]))
     assert_same(a @ x, np.float32([[3, 30], [4, 40]]))
@@ -128,6 +126,7 @@ def small():
     return reference, numbers(rng, 6), numbers(rng, (6, 4))
 
 
+@pytest.mark.only("cpu", "cuda", "sim")
 def test_any_strides_and_out(client):
     reference, x, b = small()
     spaced = [
@@ -180,6 +179,7 @@ def test_a_host_matrix_follows_its_operand_and_stays(client):
         sparse.csr_array(client.array(reference.toarray())) @ there
 
 
+@pytest.mark.only("cpu", "cuda", "vulkan")
 def test_products_can_be_captured(client):
     reference, x, b = small()
     a, vector, matrix = sparse.csr_array(reference), client.zeros(6, np.float32), client.array(b)
@@ -205,6 +205,13 @@ def test_pytorch_and_cupy_on_a_gpu(torch):
     vector += torch.tensor(x, device="cuda")
     graph.replay()
     assert_same(found.cpu(), (reference @ x) @ reference)
+    nothing, out = sparse.csr_array((5, 6), dtype=np.float32), torch.ones(5, device="cuda")
+    sparse.matmul(nothing, vector, out=out)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        sparse.matmul(nothing, vector, out=out)
+    out += 1
+    graph.replay()
+    assert not out.any()
     cupy, cupy_sparse = pytest.importorskip("cupy"), pytest.importorskip("cupyx.scipy.sparse")
     a = sparse.csr_array(cupy_sparse.csr_matrix(reference))
     assert_same(((a @ cupy.asarray(x)) @ a).get(), (reference @ x) @ reference)

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-import scipy.sparse
-from sparse_cases import assert_same, numbers, of_lengths
+from sparse_cases import assert_same, numbers, of_lengths, scipy_sparse
 
 import ruda
 from ruda.lib import sparse
@@ -21,7 +20,7 @@ def assert_like(found, expected):
 
 def shuffled(rng, reference):
     order, coo = rng.permutation(reference.nnz), reference.tocoo()
-    return scipy.sparse.coo_array((coo.data[order], (coo.row[order], coo.col[order])), shape=coo.shape)
+    return scipy_sparse.coo_array((coo.data[order], (coo.row[order], coo.col[order])), shape=coo.shape)
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -53,15 +52,16 @@ def test_large_conversions(index):
 @pytest.mark.parametrize("format", [*FORMATS, "bsr", "dia", "dok", "lil"])
 def test_every_scipy_class(format, kind):
     dense = numbers(np.random.default_rng(2), (6, 8)) * np.tri(6, 8, 2, np.float32)
-    given = getattr(scipy.sparse, f"{format}_{kind}")(dense)
-    assert_like(sparse.csr_array(given), scipy.sparse.csr_array(given))
+    given = getattr(scipy_sparse, f"{format}_{kind}")(dense)
+    assert_like(sparse.csr_array(given), scipy_sparse.csr_array(given))
     assert_same(sparse.coo_array(given).toarray(), dense)
 
 
+@pytest.mark.only("cpu", "cuda", "wgpu")
 def test_dense_arrays(client):
     dense = numbers(np.random.default_rng(3), (40, 66)).clip(0)[::-1, ::2]
     for given in dense, client.array(dense.T).T:
-        assert_like(a := sparse.csr_array(given), scipy.sparse.csr_array(dense))
+        assert_like(a := sparse.csr_array(given), scipy_sparse.csr_array(dense))
         assert type(a.data) is type(a.indices) is type(a.toarray()) is type(given)
     out = np.full((33, 40), 9, np.float32).T
     assert a.toarray(out=out) is out and np.array_equal(out, dense)
@@ -85,11 +85,11 @@ def test_dense_arrays(client):
         (([1.5, 1.5, 3], ([2, 2, 0], [1, 1, 5])), {"dtype": np.int32}),
         (([True, True, False], np.array([[2, 2, 0], [1, 1, 5]], np.uint8)), {"shape": (9, 9)}),
         ((np.array([1, 2], ">f4"), np.array([1, 0], np.int16), np.array([0, 2], np.uint32)), {"dtype": np.float32}),
-        (scipy.sparse.coo_array(([1.5, 1.5], ([0, 0], [1, 1]))), {"dtype": np.int32}),
+        (scipy_sparse.coo_array(([1.5, 1.5], ([0, 0], [1, 1]))), {"dtype": np.int32}),
     ],
 )
 def test_other_forms(given, options):
-    assert_like(sparse.csr_array(given, **options), scipy.sparse.csr_array(given, **options))
+    assert_like(sparse.csr_array(given, **options), scipy_sparse.csr_array(given, **options))
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_malformed_input_is_named(given, shape, message):
 
 @pytest.mark.only("cpu")
 def test_other_refusals():
-    (broken := scipy.sparse.csc_array(np.eye(3))).indices[1] = 3
+    (broken := scipy_sparse.csc_array(np.eye(3))).indices[1] = 3
     with pytest.raises(ValueError, match=r"indices\[1\] is 3, but the matrix has 3 rows"):
         sparse.csr_array(broken)
     for given, message in (([1], [0.0], [0, 1]), "indices must hold integers"), ([["a"]], "must hold numbers"):

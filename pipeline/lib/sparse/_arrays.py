@@ -26,8 +26,9 @@ class _Sparse:
         # SciPy casts a matrix after it has summed the duplicates, and loose entries before.
         matrix = _cast(matrix, dtype if isinstance(arg1, tuple) else None, False)
         self._matrix: Matrix = _cast(_converted(matrix, format, self.format), dtype, copy)
-        # Its first product can then be captured.
-        self._matrix.values.tensor(self._matrix.values.call(type(self).__name__))
+        if (values := self._matrix.values).shared is None:
+            # Its first product can then be captured.
+            values.tensor(values.call(type(self).__name__))
 
     @classmethod
     def _of(cls, matrix: Matrix, copy: bool = False) -> Self:

@@ -45,8 +45,7 @@ class Values:
 
     def call(self, name: str, out: Any = None) -> Call:
         """One whose results are of the values' kind."""
-        kind = self.array[:0] if self.shared is None else self.shared
-        return Call(name, kind, self.shared, out=out, follow_first=True)
+        return Call(name, self.array[:0], self.shared, out=out, follow_first=True)
 
 
 @dataclass(frozen=True)
