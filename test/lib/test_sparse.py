@@ -241,6 +241,7 @@ def test_wrong_operands_are_named():
         (lambda: b @ a, ValueError, r"dimension mismatch between \(6, 4\) and \(5, 6\)"),
         (lambda: a @ 2.0, ValueError, "one or two axes"),
         (lambda: a @ b[None], ValueError, "one or two axes"),
+        (lambda: a @ None, TypeError, "one dense array"),
         (lambda: a @ a.T, TypeError, "one dense array"),
         (lambda: a @ reference.T, TypeError, "one dense array"),
         (lambda: sparse.matmul(reference, x), TypeError, "of ruda.lib.sparse"),

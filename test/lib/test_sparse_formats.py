@@ -112,6 +112,7 @@ def test_other_forms(given, options):
         (([], ([], [])), None, "cannot be inferred"),
         (([[1]], [0], [0, 1]), None, "data must have one axis"),
         (([1], [0], [0, 1], [0]), None, "csr_array takes"),
+        (([1], 5), None, "csr_array takes"),
         ((2, -1), None, "cannot have the shape"),
         (np.ones((2, 2, 2)), None, "has two axes"),
         (np.ones((2, 2)), (2, 3), r"`shape` is \(2, 3\), but the matrix has shape \(2, 2\)"),

@@ -167,10 +167,14 @@ def _cast(matrix: Matrix, dtype: DType | None, copy: bool) -> Matrix:
     return with_dtype(matrix, dtype) if is_needed else matrix
 
 
+def _is_dense(operand: Any) -> bool:
+    return operand is not None and not _inputs.is_sparse(operand)
+
+
 def matmul(a: Any, b: Any, *, out: Any = None) -> Any:
     """`a @ b`, where one is a sparse matrix of this module's and the other is dense, with one or two axes."""
     sparse, dense = (a, b) if isinstance(a, _Sparse) else (b, a)
-    if not isinstance(sparse, _Sparse) or _inputs.is_sparse(dense):
+    if not isinstance(sparse, _Sparse) or not _is_dense(dense):
         kinds = " and ".join(f"{type(one).__module__}.{type(one).__name__}" for one in (a, b))
         raise TypeError(f"matmul takes one sparse matrix of ruda.lib.sparse and one dense array, not {kinds}")
     return _products.product(sparse._matrix, dense, sparse is b, out)
@@ -178,6 +182,6 @@ def matmul(a: Any, b: Any, *, out: Any = None) -> Any:
 
 def sddmm(a: Format, left: Any, right: Any, *, out: Any = None) -> Format:
     """`a * (left @ right)`, with the format and the entries of `a`. `out` is for its `data`."""
-    if not isinstance(a, _Sparse) or _inputs.is_sparse(left) or _inputs.is_sparse(right):
+    if not isinstance(a, _Sparse) or not (_is_dense(left) and _is_dense(right)):
         raise TypeError("sddmm takes one sparse matrix of ruda.lib.sparse, and then two dense arrays")
     return a._of(a._matrix.with_values(_products.sampled(a._matrix, left, right, out)))

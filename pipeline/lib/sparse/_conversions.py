@@ -36,7 +36,7 @@ def with_dtype(a: Matrix, dtype: DType) -> Matrix:
     call = a.values.call("astype")
     call.output((a.stored.nnz,), dtype)[...] = a.values.tensor(call)
     is_real = a.values.dtype.kind != "c"
-    return a.with_values(call.result(lambda gradient: (None, gradient.real if is_real else gradient + 0j)))
+    return a.with_values(call.result(lambda gradient: (None, gradient.real if is_real else gradient)))
 
 
 def compressed(a: Matrix, merges: bool) -> Matrix:
