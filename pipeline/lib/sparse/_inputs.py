@@ -1,7 +1,6 @@
 """What the constructors take. Every index is checked here, since the kernels trust them."""
 
 import operator
-from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ def read(given: Any, format: str, shape: Any, dtype: DType | None) -> tuple[Matr
     if given and all(isinstance(length, int | np.integer) for length in given):
         none = np.zeros(0, np.int32)
         return _of_arrays(np.zeros(0, dtype), none, none, "coo", as_shape(given)), "coo"
-    if len(given) == 2 and isinstance(given[1], Sized) and len(given[1]) == 2:
+    if len(given) == 2 and hasattr(given[1], "__len__") and len(given[1]) == 2:
         return _of_arrays(given[0], given[1][0], given[1][1], "coo", shape), "coo"
     if len(given) == 3 and format != "coo":
         return _of_arrays(given[0], given[1], given[2], format, shape), format

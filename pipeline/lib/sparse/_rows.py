@@ -18,8 +18,6 @@ WORD = 32
 ROWS_PER_ENTRY = 4
 """So many rows count as one entry."""
 
-ENTRIES_PER_THREAD = 8
-
 _SHORT = 128
 """If no row is longer, the cuts move back to the starts of rows."""
 
@@ -49,8 +47,8 @@ def _cut(indptr: Any, size: int, splits_rows: bool, rows: Any, entries: Any, ori
 
 
 def _window(client: ruda.ComputeClient, wanted: int) -> int:
-    """Sums of the widest dtype must fit."""
-    most = min(client.capabilities.max_shared_bytes // 16, client.capabilities.max_threads * ENTRIES_PER_THREAD)
+    """Two blocks' sums of the widest dtype should fit, and a thread may take only four entries."""
+    most = min(client.capabilities.max_shared_bytes // 32, client.capabilities.max_threads * 4)
     return min(wanted, 1 << most.bit_length() - 1)
 
 

@@ -9,7 +9,7 @@ from ruda import warp
 
 from .._calls import Call
 from .._types import DType
-from ._rows import ENTRIES_PER_THREAD, WORD, Rows
+from ._rows import WORD, Rows
 
 _FEW_SHARES = 4
 """A row that crosses more is summed by a whole warp."""
@@ -27,7 +27,9 @@ def multiply(call: Call, a: Rows, data: ruda.Tensor | None, x: ruda.Tensor, y: r
     edges = call.empty((2 * a.shares,), dtype) if a.splits_rows else None
     # A thread takes runs of adjacent entries, each of which is one load.
     run = min(16 // (data if data is not None else x).dtype.itemsize, 4)
-    _sum_shares[a.shares, a.window // ENTRIES_PER_THREAD](matrix, a.heads, a.cuts, x, y, edges, dtype.type, run)
+    # Long rows tend to come with scattered columns, where more threads keep more gathers in flight.
+    threads = a.window // (4 if a.splits_rows and dtype.itemsize <= 4 else 8)
+    _sum_shares[a.shares, threads](matrix, a.heads, a.cuts, x, y, edges, dtype.type, a.window, run)
     if a.splits_rows:
         _join_shares[ruda.cdiv(a.shares, 128), 128](a.cuts, edges, y)
 
@@ -78,13 +80,15 @@ def _running_sums(total: Any, terms: Any, heads: Any) -> Any:
 
 
 @ruda.kernel
-def _sum_shares(matrix: Any, heads: Any, cuts: Any, x: Any, y: Any, edges: Any, number: Any, run: ruda.Const) -> None:
+def _sum_shares(
+    matrix: Any, heads: Any, cuts: Any, x: Any, y: Any, edges: Any, number: Any, window: ruda.Const, run: ruda.Const
+) -> None:
     """Writes a share's rows to `y`. If there are `edges`, its parts of the first and the unfinished last go there."""
     _require_fit(matrix, x, y)
     share, thread, threads = ruda.block_idx.x, ruda.thread_idx.x, ruda.block_dim.x
     indptr, nnz, stretch = matrix[0], len(matrix[1]), run * warp.size
-    sums = ruda.shared(ENTRIES_PER_THREAD * threads, number)
-    offsets = [run * thread + offset for offset in range(0, len(sums), run * threads)]
+    sums = ruda.shared(window, number)
+    offsets = [run * thread + offset for offset in range(0, window, run * threads)]
     # The indexes are those of a `Rows`, whose cuts give each row to one share.
     with ruda.unsafe(check_bounds=False):
         first, last = cuts.rows[share], cuts.rows[share + 1]
@@ -98,7 +102,7 @@ def _sum_shares(matrix: Any, heads: Any, cuts: Any, x: Any, y: Any, edges: Any, 
         places = [k if start - run < k < stop else start & -run for k in (base + offset for offset in offsets)]
         # All these loads are in flight together.
         words, following = [heads[k // WORD] for k in places], bounds(first + thread)
-        if base + len(sums) <= nnz:
+        if base + window <= nnz:
             runs = [[_entry(matrix, k + j) for j in range(run)] for k in places]
         else:
             runs = [[_entry(matrix, min(k + j, nnz - 1)) for j in range(run)] for k in places]
