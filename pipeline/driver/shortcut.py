@@ -5,6 +5,7 @@ gives False, and the long way picks another variant or explains the error.
 """
 
 import ctypes
+import dataclasses
 import keyword
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -119,6 +120,12 @@ class _Arguments:
                 yield _unless(f"type({name}) is {writer.bind(type(value))}", f"len({name}) == {len(value)}")
                 yield unpack(f"{name}_", range(len(value)), name)
                 pending[:0] = [(f"{place}_{field}", item, None) for field, item in enumerate(value)]
+                continue
+            if dataclasses.is_dataclass(value) and not annotated and tokens > 1:
+                fields = [field.name for field in dataclasses.fields(value)]
+                yield _unless(f"type({name}) is {writer.bind(type(value))}")
+                yield from (f"{name}_{n} = getattr({name}, {field!r})" for n, field in enumerate(fields))
+                pending[:0] = [(f"{place}_{n}", getattr(value, field), None) for n, field in enumerate(fields)]
                 continue
             if isinstance(value, Partition):
                 cut = f"{name}._cut is {writer.bind(value._cut)}"

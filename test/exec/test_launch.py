@@ -95,6 +95,32 @@ def test_records_of_tensors_and_numbers():
     np.testing.assert_array_equal(job.out, 12 * ramp(4) + 10)
 
 
+def test_the_shortcut_looks_into_dataclasses():
+    @dataclasses.dataclass
+    class Plain:
+        out: ruda.Tensor
+        value: float
+        more: float | None = None
+
+        def total(self):
+            return self.value if self.more is None else self.value + self.more
+
+    class Negated(Plain):
+        def total(self):
+            return -self.value
+
+    @ruda.kernel
+    def put(job):
+        job.out[0] = job.total()
+
+    x, y = (ruda.ComputeClient().zeros(1, ruda.f32) for _ in range(2))
+    for job in Plain(x, 1.0), Plain(y, 2.0), Plain(y, 2.0, 3.0), Negated(x, 2.0):
+        for _ in range(3):
+            job.value += 1
+            put[1, 1](job)
+            assert job.out.numpy()[0] == job.total()
+
+
 def misaligned(values):
     moved = np.zeros(values.nbytes + 1, np.uint8)[1:].view(values.dtype).reshape(values.shape)
     moved[...] = values
