@@ -370,3 +370,17 @@ def test_division_by_a_rows_divisor_is_correctly_rounded():
     promised = portable.is_ieee() | ((sizes > 2.0**-100) & (sizes < 2.0**126)).all(axis=0)
     np.testing.assert_array_equal(out[promised], want[promised])
     assert not portable.is_ieee() or np.signbit(out[1, :2]).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("dtype", [ruda.f16, ruda.bf16], ids=["f16", "bf16"])
+def test_halves_that_share_a_word_are_each_rounded_after_every_op(dtype):
+    def chain(x, column):
+        return (x * column - x[:, ::-1]) * x + column
+
+    @ruda.kernel
+    def run(x, column, out):
+        out.store(chain(tile.load(x, (0, 0), out.shape), tile.load(column, (0, 0), (8, 1))))
+
+    x, column = np.split(np.random.default_rng(0).uniform(1, 9, (8, 257)).astype(dtype), [256], axis=1)
+    run(x.copy(), column, ruda.partition(out := np.zeros((8, 256), dtype), (8, 256)))
+    np.testing.assert_array_equal(out, chain(x, column))

@@ -97,6 +97,11 @@ def _instruction(name, *details, operands):
     if name == "mov":
         width = int(kind[1:]) // len(operands[0])
         return "; ".join(f"{part} = u{width}({registers[0]} >> {width * n})" for n, part in enumerate(operands[0]))
+    if (half := kind.removesuffix("x2")) in _NARROW:
+        shifts = range(0, 32 if kind != half else 16, 16)
+        pairs = {shift: [_read(f"{register} >> {shift}", half) for register in registers] for shift in shifts}
+        sign = {"add": "+", "sub": "-", "mul": "*"}[name]
+        return f"{to} = " + " | ".join(f"{_word(f'{x} {sign} {y}', half)} << {at}" for at, (x, y) in pairs.items())
     values = [_read(register, kind) for register in registers]
     if name == "setp":
         both = f" && {registers[2]}" if details[1] == "and" else ""

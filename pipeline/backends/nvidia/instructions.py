@@ -63,6 +63,11 @@ def _arithmetic() -> Rows:
     yield "div_approx", Instruction("div.full.ftz.f32 %0, %1, %2;", (F32,), (F32, F32))
     for row in ("min", "max"):
         yield row, Instruction(f"{row}.NaN.f32 %0, %1, %2;", (F32,), (F32, F32), sm=80)
+    # These round as f32 and a conversion would. With `.rn` they are never fused.
+    for half, since in ((F16, (70, "7.0")), (BF16, (90, "7.8"))):
+        for row in ("add", "sub", "mul"):
+            pair = Instruction(f"{row}.rn.{half}x2 %0, %1, %2;", (U32,), (U32, U32), *since)
+            yield row, Instruction(f"{row}.rn.{half} %0, %1, %2;", (half,), (half, half), *since, pair=pair)
 
 
 def _widen_halves(word: str) -> tuple[str, ...]:

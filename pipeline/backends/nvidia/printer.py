@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Generic, NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -221,7 +221,10 @@ class NvidiaPrinter(LanePrinter[V]):
             made = self.assemble(row.pair, self.merged(lanes, source, row.pair.operands[0].bits))
             return self.split(made, row.pair.results[0].bits, to)
 
-        if row.pair:
+        if row.pair and len(operands) > 1 and len(operands[0]) % 2 == 0:
+            packed = cache(partial(lambda pair, *words: self.assemble(pair, words)[0], row.pair))
+            return self.split(list(map(packed, *(self.merged(lanes, source, 32) for lanes in operands))), 32, to)
+        if row.pair and len(operands) == 1:
             return [lane for pair in _groups(operands[0], 2) for lane in two(*pair)]
         return list(map(one, *operands))
 

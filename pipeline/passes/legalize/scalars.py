@@ -3,7 +3,7 @@
 Needs structured kir. Leaves only rows in `Target.native`. An op that is not there is done in f32 if its floats are
 narrower, or else becomes its row's expansion, whose ops are treated in the same way.
 
-    add a, b : f16     ->   cast (add (cast a : f32), (cast b : f32)) : f16
+    div a, b : f16     ->   cast (div (cast a : f32), (cast b : f32)) : f16
     floordiv a, 8      ->   shr a, 3
 """
 

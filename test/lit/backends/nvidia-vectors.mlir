@@ -34,7 +34,9 @@ kir.kernel @widths(%x: !kir.buffer<?xf8E4M3FN>, %h: !kir.buffer<?xf16>, %y: !kir
   %halves = kir.load %h[%t] align 8 : vector<4xf16>
   // BOTH-COUNT-2: cvt.rn.f16x2.e4m3x2 %
   %direct = kir.cast %small : vector<4xf16>
-  kir.store %h[%t], %direct align 8
+  // BOTH-COUNT-2: mul.rn.f16x2 %
+  %product = kir.mul %direct, %halves : vector<4xf16>
+  kir.store %h[%t], %product align 8
   // BOTH-COUNT-2: mov.b32 {low, high}, %{{\w+}}; cvt.f32.f16 %{{\w+}}, low; cvt.f32.f16 %{{\w+}}, high;
   %wide = kir.cast %halves : vector<4xf32>
   // BOTH-COUNT-2: cvt.rn.satfinite.e4m3x2.f32

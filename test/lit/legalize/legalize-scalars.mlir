@@ -14,13 +14,13 @@ kir.kernel @native(%x: !kir.buffer<?xi32>) over(1) {
 // Narrow floats compute in f32, and each op rounds.
 // CHECK-LABEL: @widened
 // CHECK: %[[WIDE:[0-9]+]] = kir.cast %a : vector<2xf32>
-// CHECK-NEXT: %[[SUM:[0-9]+]] = kir.add %[[WIDE]], %[[WIDE]] : vector<2xf32>
+// CHECK-NEXT: %[[SUM:[0-9]+]] = kir.div %[[WIDE]], %[[WIDE]] : vector<2xf32>
 // CHECK-NEXT: %[[R:[a-z0-9]+]] = kir.cast %[[SUM]] : vector<2xf16>
 // CHECK-NEXT: kir.store %x[%i], %[[R]]
 kir.kernel @widened(%x: !kir.buffer<?xf16>) over(1) {
   %i = kir.index position 0 : i32
   %a = kir.load %x[%i] : vector<2xf16>
-  %r = kir.add %a, %a : vector<2xf16>
+  %r = kir.div %a, %a : vector<2xf16>
   kir.store %x[%i], %r
 }
 
