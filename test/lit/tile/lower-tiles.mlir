@@ -1,4 +1,5 @@
 // RUN: ruda-opt %s -p 'assign-layouts,lower-tiles{target=cuda}' | filecheck %s
+// RUN: ruda-opt %s -p 'assign-layouts,lower-tiles{target=cuda arch=sm_90a}' | filecheck %s --check-prefix=EARLY
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_90a, lower-tiles) | filecheck %s --check-prefix=HOPPER
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_80, lower-tiles) | filecheck %s --check-prefix=AMPERE
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_75, lower-tiles) | filecheck %s --check-prefix=TURING
@@ -22,6 +23,11 @@
 
 // TURING-NOT: nv.
 // TURING:     kir.fma {{.*}} : vector<128xf32>
+
+// EARLY:      @sum{{.*}} early
+// EARLY-NOT:  kir.load
+// EARLY:      nv.grid_wait
+// EARLY-NEXT: nv.grid_release
 
 // CHECK-LABEL: @sum
 // CHECK:         kir.load %x[{{.*}} align 16 : vector<8xf32>

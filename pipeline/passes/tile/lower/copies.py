@@ -57,9 +57,11 @@ class Rings:
                 nv.issue(b, "sync_pair")
             else:
                 nv.issue(b, "sync", crew.i32(BLOCK_BARRIER), details=(crew.kernel.launch.threads,))
-            # All that is above can overlap the end of the last launch.
-            nv.issue(b, "grid_release")
-            nv.issue(b, "grid_wait")
+        if "wgmma" in crew.target.features:
+            # The launch itself, and all that is above, can overlap the end of the last one.
+            # Blocks that start several launches ahead gather on a few processors, unless each takes a whole one.
+            for kind in ("grid_release", "grid_wait") if mapped else ("grid_wait", "grid_release"):
+                nv.issue(b, kind)
             crew.kernel.relaunch(early=True)
 
     def number(self, ring: tile.Ring, ticket: SSAValue) -> SSAValue:
