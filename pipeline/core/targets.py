@@ -66,8 +66,8 @@ class Target:
     links_externs: bool = False
     """Its code may call `ruda.extern` functions."""
     features: frozenset[str] = frozenset()
-    """The families of `nv` instructions that it has: "mma" (with ldmatrix and cp.async), "mma_f8", "stmatrix", and
-    "wgmma" (with the copy engine, its mbarriers and setmaxnreg)."""
+    """The families of `nv` instructions that it has: "mma" (with ldmatrix and cp.async), "mma_f8", "mma_f64",
+    "stmatrix", and "wgmma" (with the copy engine, its mbarriers and setmaxnreg)."""
     matrices: tuple[Matrix, ...] = ()
     """The shapes of `coop` ops that it has."""
     native: Container[Spelling] = field(default=frozenset(), compare=False, repr=False)

@@ -1,8 +1,8 @@
 """NVIDIA's instructions for tiles, as per-thread ops on scalars and vectors: `%r = nv.name %a, %b [details] : types`.
 
-A shared address is an i32. Matrix operands are vectors of ui32 words, and accumulators vectors of f32 or i32. A dtype
-among the details goes by its name, and f32 there means tf32. Unless it says otherwise, an op stays where it is, among
-the same threads, and in its order with all accesses to memory.
+A shared address is an i32. Matrix operands are vectors of ui32 words, and accumulators vectors of f32 or i32; for f64
+all are of f64. A dtype among the details goes by its name, and f32 there means tf32. Unless it says otherwise, an op
+stays where it is, among the same threads, and in its order with all accesses to memory.
 """
 
 from typing import Self

@@ -87,7 +87,22 @@ def _summed(product, sums, dtype):
     return (exact if dtype.is_float else exact.astype(np.int64)).astype(dtype.scalar_type)
 
 
+def _mma_of_doubles(program, op):
+    result, (a, b, c) = program.slot(op.results[0]), program.slots(op.operands)
+    require([*map(kir.lanes_of, (*op.operands, *op.results))] == [2, 1, 4, 4], "it takes 2 factors, 1 and 4 sums")
+    require("mma_f64" in program.target.features, "it has no mma of f64")
+
+    def step(warp, mask):
+        require(mask.all(), f"lanes {np.flatnonzero(~mask).tolist()} do not reach an op of the whole warp")
+        rows, columns = warp.values[a].T.reshape(16, 4), warp.values[b].reshape(8, 4)
+        warp.values[result] = _summed(rows @ columns.T, warp.values[c], dtypes.F64)
+
+    return step
+
+
 def _mma(program, op):
+    if op.details[0] == "f64":
+        return _mma_of_doubles(program, op)
     (factor, total), result, (a, b, c) = _dtypes(op), program.slot(op.results[0]), program.slots(op.operands)
     require([*map(kir.lanes_of, (*op.operands, *op.results))] == [4, 2, 4, 4], "it takes 4 words, 2 words and 4 sums")
     require(factor.bits != 8 or not factor.is_float or "mma_f8" in program.target.features, "it has no mma of f8")

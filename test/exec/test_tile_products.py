@@ -55,6 +55,17 @@ def test_tf32(orders):
     check(matmul_tf32, ruda.f32, orders, (128, 64), 32)
 
 
+def test_doubles_keep_every_digit_whether_loaded_or_computed():
+    @ruda.kernel
+    def twice(a, b, c):
+        right = tile.load(b, (0, 0), (32, 32))
+        c.store(tile.load(a, c.origin, c.shape) @ right @ right.T)
+
+    a, b = np.split(np.random.default_rng(0).uniform(1, 2, (102, 32)), [70])
+    twice(a, b, ruda.partition(c := np.zeros_like(a), (64, 32)))
+    np.testing.assert_allclose(c, a @ b @ b.T, rtol=1e-14)
+
+
 @pytest.mark.parametrize("orders", ORDERS[1:3], ids="-".join)
 @pytest.mark.parametrize("dtype", [ruda.bf16, ruda.f8e5m2, ruda.u8, ruda.f64, ruda.i32, ruda.c64])
 def test_the_other_dtypes(dtype, orders):

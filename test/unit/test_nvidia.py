@@ -57,9 +57,9 @@ def test_the_assembled_files_hold_every_tile_instruction():
         ("sm_80", "7.0", "mma"),
         ("sm_89", "8.3", "mma"),
         ("sm_89", "8.4", "mma mma_f8"),
-        ("sm_90", "7.8", "mma stmatrix"),
-        ("sm_90a", "8.4", "mma stmatrix wgmma"),
-        ("sm_100a", "8.6", "mma mma_f8 stmatrix"),
+        ("sm_90", "7.8", "mma mma_f64 stmatrix"),
+        ("sm_90a", "8.4", "mma mma_f64 stmatrix wgmma"),
+        ("sm_100a", "8.6", "mma mma_f8 mma_f64 stmatrix"),
     ],
 )
 def test_features_follow_the_architecture_and_the_version(arch, version, features):

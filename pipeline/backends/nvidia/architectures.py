@@ -69,6 +69,8 @@ def features(arch: str, version: str | None) -> frozenset[str]:
         "mma": sm >= 80,
         # Hopper only imitates this instruction, and its wgmma takes the same types.
         "mma_f8": sm >= 89 and version >= "8.4" and arch != "sm_90a",
+        # Elsewhere this shape is missing, or no quicker than multiply-adds.
+        "mma_f64": sm in (90, 100),
         "stmatrix": sm >= 90,
         "wgmma": arch == "sm_90a",
     }

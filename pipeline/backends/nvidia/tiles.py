@@ -71,6 +71,8 @@ ROWS = {
 }
 
 _FACTORS = {"f16": "f16", "bf16": "bf16", "f32": "tf32", "f8e4m3": "e4m3", "f8e5m2": "e5m2", "i8": "s8", "u8": "u8"}
+_RARE = {"f8e4m3": "mma_f8", "f8e5m2": "mma_f8", "f64": "mma_f64"}
+"""The features that mma.sync needs for these."""
 _K_BYTES = 32
 
 
@@ -94,8 +96,8 @@ def instruction(
     """`operands` has the registers of each that is not tied."""
     row, (names, details, _) = ROWS[op.kind], (text.split() for text in nv.INSTRUCTIONS[op.kind])
     fields: dict[str, object] = dict(zip(details, op.details, strict=True))
-    fp8 = op.kind == "mma" and str(fields["dtype"]).startswith("f8")
-    if (feature := "mma_f8" if fp8 else row.feature) and feature not in target.features:
+    rare = _RARE.get(str(fields["dtype"])) if op.kind == "mma" else None
+    if (feature := rare or row.feature) and feature not in target.features:
         raise unspelled(op, target)
     first, registers = len(results), list[_Registers]()
     for operand in operands:
@@ -115,10 +117,10 @@ def instruction(
 
 def _product(op: nv.InstructionOp, target: Target, sums: int, adds: bool) -> dict[str, object]:
     name, *transposed = op.details
-    if name not in _FACTORS:
+    if name not in _FACTORS and (name, op.kind) != ("f64", "mma"):
         raise unspelled(op, target)
-    dtype, factor = dtypes.named(str(name)), _FACTORS[str(name)]
-    total = "f32" if dtype.is_float else "s32"
+    dtype, factor = dtypes.named(str(name)), _FACTORS.get(str(name), name)
+    total = f"f{max(dtype.bits, 32)}" if dtype.is_float else "s32"
     # Only halves in shared memory can be read across, and only floats can be negated.
     may_turn = [dtype.bits == 16 and not kir.lanes_of(operand) for operand in op.operands[:2]]
     if any(turned and not may for turned, may in zip(transposed, may_turn, strict=False)):

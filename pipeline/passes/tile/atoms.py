@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ...core.dtypes import BF16, F4E2M1, F8E4M3, F8E5M2, F16, F32, I8, U8, DType
+from ...core.dtypes import BF16, F4E2M1, F8E4M3, F8E5M2, F16, F32, F64, I8, U8, DType
 from ...core.layouts import Digit, Layout, Shape
 from ...core.specialization import ALIGNMENT
 from ...core.targets import Matrix, Target
@@ -56,6 +56,8 @@ def atom_for(op: tile.MmaOp, target: Target, warps: int | None = None) -> str:
     if matrix := matrix_for(op, target):
         has_room = matrix_scratch(unit_of(matrix, target), warps or 1) <= target.max_shared_bytes // 4
         return "matrix" if has_room else "fma"
+    if dtype is F64 and "mma_f64" in target.features:
+        return "mma"
     if "mma" not in target.features or not (dtype in (F16, BF16, I8, U8, *FP8) or (dtype is F32 and op.tf32)):
         return "fma"
     fills_a_group = kir.shape_of(op.result)[M] > 32 and (warps or GROUP) % GROUP == 0
@@ -64,8 +66,9 @@ def atom_for(op: tile.MmaOp, target: Target, warps: int | None = None) -> str:
 
 def instructions_of(target: Target) -> dict[str, tuple[DType, ...]]:
     """The factors that each of its tensor cores' instructions takes as they are."""
-    usual = F16, BF16, F32, I8, U8
-    known = {"wgmma": ("wgmma", usual + FP8), "mma": ("mma.sync", usual + FP8 * ("mma_f8" in target.features))}
+    usual = F16, BF16, F32, F64, I8, U8
+    more = FP8 * ("mma_f8" in target.features) + (F64,) * ("mma_f64" in target.features)
+    known = {"wgmma": ("wgmma", usual + FP8), "mma": ("mma.sync", usual + more)}
     found = dict(entry for feature, entry in known.items() if feature in target.features)
     factors = tuple(dict.fromkeys(matrix.factor for matrix in matrices_of(target)))
     return found | ({"cooperative_matrix": factors} if factors else {})
@@ -168,15 +171,15 @@ class Factor:
 
     def fragment(self, sums: Layout, dtype: DType, steps: int) -> Layout:
         """As a tensor core takes it from registers, for so many steps along K."""
-        word = 4 // dtype.size
+        word, step = max(4 // dtype.size, 1), STEP_BYTES // dtype.size
         lanes = [Digit(2, self.summed, word << bit) for bit in range(2)]
         lanes += [Digit(2, self.kept, 1 << bit) for bit in range(3)]
         warps = [digit if digit.axis == self.kept else Digit(digit.size) for digit in sums.threads[LANE_BITS:]]
         registers = [
             Digit(word, self.summed, 1),
             Digit(2 if self.kept == M else 1, M, 8),
-            Digit(2, self.summed, 4 * word),
-            Digit(steps, self.summed, 8 * word),
+            Digit(step // (4 * word), self.summed, 4 * word),
+            Digit(steps, self.summed, step),
             *(digit for digit in sums.registers[2:] if digit.axis == self.kept),
         ]
         return Layout(tuple(digit for digit in registers if digit.size > 1), (*lanes, *warps))
@@ -192,7 +195,8 @@ class Factor:
             lengths, chunk = list(self.shape(reach, depth)), ALIGNMENT // dtype.size
             lengths[inner] = (cdiv(lengths[inner], chunk) | 1) * chunk
             return tile.Home(dtype, (lengths[0], lengths[1]), inner, 0)
-        if inner == self.summed or dtype.size != 2:
+        # Halves can be read across by whole matrices, and doubles are read one at a time anyway.
+        if inner == self.summed or dtype.size not in (2, 8):
             return tile.Home(dtype, self.shape(reach, depth), self.summed, math.gcd(depth * dtype.size, 128))
         reach = round_up(reach, 16)
         # A wgmma starts at the start of a panel.

@@ -99,6 +99,7 @@ def _best(kernel: kir.KernelOp, target: Target, largest: int) -> int:
     # With no asynchronous copies, more threads have fewer factors each to carry to shared memory.
     if "mma" not in target.features or all(atom_for(op, target) == "fma" for op in products):
         return max(min(_power_below(max(sums) // 512), 8), needed)
+    sums = [count * kir.dtype_of(op.result).size // 4 for count, op in zip(sums, products, strict=True)]
     if not kernel.launch.fast_math:
         # These are summed apart before they join their totals.
         sums += [int(kir.tiling_of(op.result)) for op in products if kir.dtype_of(op.a) in FP8]

@@ -143,3 +143,14 @@ kir.kernel @early(%x: !kir.buffer<?xf32>, %y: !kir.buffer<?xf32>) blocks(1) thre
   %v = kir.load %x[%t] : f32
   kir.store %y[%t], %v
 }
+
+// BOTH: ruda_doubles(
+kir.kernel @doubles(%x: !kir.buffer<?xf64>) blocks(1) threads(32, 1, 1) legal {
+  %t = kir.index thread 0 : i32
+  %c = kir.load %x[%t] : vector<4xf64>
+  %a = kir.pick %c [0, 1] : vector<2xf64>
+  %b = kir.pick %c [2] : vector<1xf64>
+  // BOTH: mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64
+  %d = nv.mma %a, %b, %c [f64] : vector<4xf64>
+  kir.store %x[%t], %d
+}

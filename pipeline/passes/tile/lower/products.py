@@ -3,7 +3,7 @@
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
-from ....core.dtypes import U32, U64
+from ....core.dtypes import F64, U32, U64
 from ....core.layouts import Layout, offsets
 from ....dialects import kir, nv, tile
 from ....dialects.kir import Builder, dtype_of
@@ -77,12 +77,14 @@ def by_mma(crew: Crew, a: Slot | SSAValue, second: Slot, total: SSAValue, sums: 
     b, dtype = crew.b, second.home.dtype
     depth, step = second.home.shape[0], step_of("mma", dtype)
     totals, steps = _parts(crew, total, 4), depth // step
-    held = [] if isinstance(a, Slot) else _parts(crew, b.repack(a, U32), 4)
+
+    def operands(fragment: SSAValue, size: int) -> list[SSAValue]:
+        return _parts(crew, fragment, size // 2) if dtype is F64 else _parts(crew, b.repack(fragment, U32), size)
 
     def words(factor: Factor, slot: Slot, k: int, size: int) -> list[SSAValue]:
-        fragment = homes.read(crew, slot, factor.fragment(sums, dtype, 1), factor.shape(0, k * step))
-        return _parts(crew, b.repack(fragment, U32), size)
+        return operands(homes.read(crew, slot, factor.fragment(sums, dtype, 1), factor.shape(0, k * step)), size)
 
+    held = [] if isinstance(a, Slot) else operands(a, 4)
     for k in range(steps):
         rows, columns = words(A, a, k, 4) if isinstance(a, Slot) else held[k::steps], words(B, second, k, 2)
         for at, (m, n) in enumerate(zip(_ranks(sums, M, 4), _ranks(sums, N, 4), strict=True)):
