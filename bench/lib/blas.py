@@ -1,6 +1,6 @@
 """`ruda.lib.blas` beside cuBLAS and PyTorch's own kernels. Weights are stored by rows, and are never in the cache."""
 
-from functools import partial
+from functools import cache, partial
 
 import torch
 
@@ -37,30 +37,36 @@ def _random(*shape, dtype=BF16):
     return torch.randn(shape, device=DEVICE, dtype=BF16 if dtype == FP8 else dtype).to(dtype)
 
 
-def _race(ours, peer, x, weights, expected, tolerance=2**-6, depth=None):
+@cache
+def _weights(shape, dtype=BF16):
+    """Each call of the result gives the next copy."""
+    return in_turn(lambda copy: copy, _random(*shape, dtype=dtype))
+
+
+def _race(ours, peer, x, weights, expected, tolerance=2**-6):
     """`ours` and `peer` take `x` and the weights. Few rows are rated by their bytes, and many by their operations."""
-    check(found := ours(x, *weights), expected, tolerance)
-    operations, moved = 2 * found.numel() * (depth or x.shape[-1]), sum(t.nbytes for t in (x, *weights, found))
-    amount = {"operations": operations} if operations > 150 * moved / x.itemsize**2 * 4 else {"bytes_moved": moved}
-    return race(*(in_turn(partial(side, x), *weights) for side in (ours, peer)), **amount)
+    check(found := ours(x, w := weights()), expected, tolerance)
+    operations, moved = 2 * found.numel() * x.shape[-1], sum(t.nbytes for t in (x, w, found))
+    amount = {"operations": operations} if operations > 600 * moved / x.itemsize**2 else {"bytes_moved": moved}
+    return race(lambda: ours(x, weights()), lambda: peer(x, weights()), **amount)
 
 
 def linear(m, n, k, dtype=BF16, batch=()):
-    x, w = _random(*batch, m, k, dtype=dtype), _random(*batch, n, k, dtype=dtype)
+    x, w = _random(*batch, m, k, dtype=dtype), _weights((*batch, n, k), dtype)
     tolerance = 2**-6 if dtype.itemsize == 2 else 2**-14
-    return _race(lambda x, w: blas.matmul(x, w.mT), lambda x, w: x @ w.mT, x, [w], x @ w.mT, tolerance)
+    return _race(lambda x, w: blas.matmul(x, w.mT), lambda x, w: x @ w.mT, x, w, x @ w().mT, tolerance)
 
 
 def integers(size):
-    x, w = _random(size, size, dtype=torch.int8), _random(size, size, dtype=torch.int8)
+    x, w = _random(size, size, dtype=torch.int8), _weights((size, size), torch.int8)
     sides = lambda x, w: blas.matmul(x, w.T, dtype=torch.int32), lambda x, w: torch._int_mm(x, w.T)
-    return _race(*sides, x, [w], sides[1](x, w), 0)
+    return _race(*sides, x, w, sides[1](x, w()), 0)
 
 
 def gemv(size, trans):
-    x, a = _random(size, dtype=torch.float32), _random(size, size, dtype=torch.float32)
+    x, a = _random(size, dtype=torch.float32), _weights((size, size), torch.float32)
     sides = lambda x, a: blas.gemv(1, a, x, trans=trans), lambda x, a: torch.mv(a.T if trans else a, x)
-    return _race(*sides, x, [a], sides[1](x, a), 2**-14)
+    return _race(*sides, x, a, sides[1](x, a()), 2**-14)
 
 
 def vectors(name, length):
@@ -77,7 +83,7 @@ def vectors(name, length):
 
 def scaled(m, n, k, fast=False, blocks=False):
     """With blocks, the peer still has a scale for each row and column, which is less work."""
-    x, w = _random(m, k, dtype=FP8), _random(n, k, dtype=FP8)
+    x, w = _random(m, k, dtype=FP8), _weights((n, k), FP8)
     rows, columns = (torch.rand(shape, device=DEVICE) + 0.5 for shape in ((m, 1), (1, n)))
     of_x, of_w = rows, columns
     if blocks:
@@ -85,13 +91,13 @@ def scaled(m, n, k, fast=False, blocks=False):
         of_x = of_x.T
     left, right = (
         t.float() * s.repeat_interleave(len(t) // len(s), 0).repeat_interleave(t.shape[1] // s.shape[1], 1)
-        for t, s in ((x, of_x), (w.T, of_w))
+        for t, s in ((x, of_x), (w().T, of_w))
     )
     return _race(
         lambda x, w: blas.scaled_mm(x, w.T, of_x, of_w, use_fast_accum=fast),
         lambda x, w: torch._scaled_mm(x, w.T, rows, columns, out_dtype=BF16, use_fast_accum=fast),
         x,
-        [w],
+        w,
         left.to(BF16) @ right.to(BF16),
         2**-4 if fast else 2**-5,
     )
@@ -114,13 +120,13 @@ def int4(m, n, k, group=128):
 
 
 def grouped(rows, groups, n, k):
-    x, w = _random(rows, k), _random(groups, n, k)
+    x, w = _random(rows, k), _weights((groups, n, k))
     choices = torch.randint(groups, (rows,), generator=torch.Generator().manual_seed(0))
     counts = choices.bincount(minlength=groups)
     ends = counts.cumsum(0).int().to(DEVICE)
-    expected = torch.cat([part @ matrix.T for part, matrix in zip(x.split(counts.tolist()), w, strict=True)])
+    expected = torch.cat([part @ matrix.T for part, matrix in zip(x.split(counts.tolist()), w(), strict=True)])
     sides = (partial(lambda f, x, w: f(x, w.mT, offs=ends), f) for f in (blas.grouped_mm, torch._grouped_mm))
-    return _race(*sides, x, [w], expected)
+    return _race(*sides, x, w, expected)
 
 
 def _others():

@@ -21,6 +21,8 @@ SHAPES = [
     ((20, 9), (2, 3, 9, 40)),
     ((6, 1, 9), (6, 9, 1)),
     ((2, 1, 3, 1, 4, 9), (3, 1, 2, 9, 5)),
+    ((3, 1, 20, 30), (4, 30, 7)),
+    ((6, 1, 90), (6, 90, 1)),
     ((30, 1), (1, 50)),
     ((300, 20), (20, 3)),
     ((4, 0), (0, 4)),
@@ -46,6 +48,7 @@ def test_layouts(client, seed):
     check(out.numpy(), a.numpy(), b.numpy())
 
 
+@pytest.mark.only("cpu")
 def test_batches_are_merged_only_where_the_strides_allow():
     """With NumPy's arithmetic on the merged views, so that a thousand layouts cost no compiles."""
     rng, client = np.random.default_rng(0), ruda.ComputeClient("cpu")
@@ -79,8 +82,8 @@ def test_dtypes(dtype):
 @pytest.mark.parametrize(
     "left, right, given, result",
     [
-        ("int8", "int8", "int32", "int32"),
         ("bfloat16", "bfloat16", "float32", "float32"),
+        ("int8", "int8", "int32", "int32"),
         ("float8_e4m3fn", "float8_e4m3fn", None, "float32"),
         ("float16", "bfloat16", None, "float32"),
         ("int8", "uint8", None, "int16"),
@@ -163,7 +166,9 @@ def test_misaligned_tensors_are_copied_for_the_matrix_instructions(client, monke
 def test_scratch_is_at_most_linear():
     for kind in _schedules._KINDS:
         for m, n, k in np.random.default_rng(0).lognormal(5, 2.5, (300, 3)).astype(int).tolist():
-            schedule = _schedules.schedule_for(_schedules.Machine(kind, 132), np.dtype("f2"), (m + 1, n + 1), k, True)
+            schedule = _schedules.schedule_for(
+                _schedules.Machine(kind, 132), np.dtype("f2"), (m + 1, n + 1), k, *[True] * 3
+            )
             assert schedule.parts == 1 or schedule.parts * (m + 1) * (n + 1) <= 4 * (m + n + 2) * k
 
 

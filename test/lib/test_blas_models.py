@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 from blas_cases import check, random, wide
@@ -118,6 +119,8 @@ def test_scaled_by_numbers_on_pytorchs_tensors(torch, place):
     "batch, k, group, dtype, zeros",
     [
         ((5,), 256, 128, "bfloat16", None),
+        ((), 4160, 64, "bfloat16", "uint8"),
+        ((1,), 96, 128, "float32", None),
         ((), 1100, 32, "float16", "uint8"),
         ((2, 20), 77, 128, "float32", "float32"),
         ((300,), 300, 64, "bfloat16", "uint8"),
@@ -132,10 +135,11 @@ def test_int4(batch, k, group, dtype, zeros):
     offsets = zeros and (abs(random(scales.shape)) * 5).astype(zeros)
     digits = np.stack([packed & 15, packed >> 4], -1).reshape(70, -1)[:, :k]
     digits = digits - (spread(offsets, (1, group), digits.shape) if zeros else 8.0)
-    weights = (digits * spread(scales, (1, group), digits.shape)).astype(np.float32).astype(dtype)
+    weights = digits * spread(scales, (1, group), digits.shape)
     found = blas.int4_mm(x, packed, scales, offsets, bias=bias)
     assert found.dtype == dtype
-    check(found, x, weights.T, plus=wide(bias))
+    # Each weight may be rounded to the dtype.
+    check(found, x, weights.T, 2 * float(ml_dtypes.finfo(dtype).eps), wide(bias))
 
 
 @pytest.mark.only("cpu")

@@ -1,7 +1,7 @@
 """Products in groups whose lengths only the device knows, as for a mixture of experts."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ruda import cdiv, tile
 
 from .._calls import Call
 from .._types import FLOAT, INTEGER, DType, category
-from ._kernels import Factor, FixedStep, sums_of
+from ._kernels import Factor, sums_of
 from ._operands import as_factor, assign, dtype_named, harmless, is_aligned, padded, promoted, sums_dtype, transposed
 from ._products import multiply
 from ._schedules import Machine, for_matrices
@@ -43,9 +43,9 @@ def grouped_mm(mat_a: Any, mat_b: Any, *, offs: Any = None, out_dtype: Any = Non
         if a.ndim == b.ndim:
             _cut_sums(machine, left, right, harmless(call, ends), written, dtype, a.shape[1])
         elif a.ndim == 2:
-            _cut_rows(call, machine, left, right, ends, written, dtype)
+            _cut_rows(call, machine, left, right, ends, written, dtype, shape[0])
         else:
-            _cut_rows(call, machine, right, left, ends, written.T, dtype)
+            _cut_rows(call, machine, right, left, ends, written.T, dtype, shape[1])
         if written is not to:
             assign(to, written)
     return call.result(partial(_gradients, mat_a, mat_b, offs) if category(dtype) == FLOAT else None)
@@ -65,20 +65,27 @@ def _shape(a: ruda.Tensor, b: ruda.Tensor, ends: ruda.Tensor | None) -> tuple[in
 
 
 def _cut_rows(
-    call: Call, machine: Machine, a: ruda.Tensor, b: ruda.Tensor, ends: ruda.Tensor, out: ruda.Tensor, dtype: DType
+    call: Call,
+    machine: Machine,
+    a: ruda.Tensor,
+    b: ruda.Tensor,
+    ends: ruda.Tensor,
+    out: ruda.Tensor,
+    dtype: DType,
+    rows: int,
 ) -> None:
     if not len(b):
         out[...] = 0
         return
-    groups = min(len(b), len(a))
+    groups = min(len(b), rows)
     # Groups are uneven, so pieces are chosen for more rows than the mean.
     schedule = for_matrices(
-        machine, dtype, (groups, cdiv(3 * len(a), 2 * groups), out.shape[1]), a.shape[1], parts=False
+        machine, dtype, (groups, cdiv(3 * rows, 2 * groups), out.shape[1]), a.shape[1], may_divide=False
     )
     m, n = schedule.piece
-    bands = cdiv(len(a) // m + groups + 1, _BAND)
+    bands = cdiv(rows // m + groups + 1, _BAND)
     places = call.empty((bands * _BAND, 4), np.int64)
-    _find_places.over(len(places))(ends, len(a), m, places)
+    _find_places.over(len(places))(ends, rows, m, places)
     _by_rows[(_BAND, cdiv(out.shape[1], n), bands), None](
         Factor(a[None]), Factor(b), places, out, schedule.piece, schedule.step, sums_dtype(dtype).type
     )
@@ -100,9 +107,7 @@ def _find_places(ends: Any, rows: int, m: int, places: Any) -> None:
 
 
 @ruda.kernel
-def _by_rows(
-    a: Factor, b: Factor, places: Any, out: Any, shape: Annotated[Any, ruda.Const], step: FixedStep, dtype: Any
-) -> None:
+def _by_rows(a: Factor, b: Factor, places: Any, out: Any, shape: ruda.Const, step: ruda.Const, dtype: Any) -> None:
     group, row, end = places[ruda.block_idx.z * _BAND + ruda.block_idx.x, :3]
     col = ruda.block_idx.y * shape[1]
     length = a.tensor.shape[-1] if row < end and group < len(b.tensor) else 0
@@ -115,12 +120,12 @@ def _by_rows(
 def _cut_sums(
     machine: Machine, a: ruda.Tensor, b: ruda.Tensor, ends: ruda.Tensor, out: ruda.Tensor, dtype: DType, k: int
 ) -> None:
-    schedule = for_matrices(machine, dtype, out.shape, cdiv(k, len(out)), parts=False)
+    schedule = for_matrices(machine, dtype, out.shape, cdiv(k, len(out)), may_divide=False)
     _by_sums(a, b, ends, k, ruda.partition(out, (1, *schedule.piece)), schedule.step, sums_dtype(dtype).type)
 
 
 @ruda.kernel
-def _by_sums(a: Any, b: Any, ends: Any, length: int, out: Any, step: FixedStep, dtype: Any) -> None:
+def _by_sums(a: Any, b: Any, ends: Any, length: int, out: Any, step: ruda.Const, dtype: Any) -> None:
     group, *origin = out.origin
     start, end = int(ends[group - 1]) if group else 0, int(ends[group])
     assert 0 <= start <= end <= length, "`offs` must not decrease, nor pass the end of the axis that it cuts"

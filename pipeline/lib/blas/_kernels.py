@@ -1,10 +1,10 @@
-"""The tile programs of a dense product, `a @ b.mT`. A tensor's last two axes are a matrix, and the others a batch.
+"""The kernels of a dense product, `a @ b.mT`. A tensor's last two axes are a matrix, and the others a batch.
 
 K is the last axis of both factors, so that a vector lies along its tensor's last axis and moves in wide accesses.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,9 @@ class Step(NamedTuple):
     """Its sums are kept transposed. Tensor cores want many rows, and the CPU wants adjacent elements last."""
 
 
-FixedStep = Annotated[Step, ruda.Const]
+def _matrix(tensor: Any, batch: Any) -> Any:
+    """An axis of length 1 is broadcast here, as the copy engine takes no stride of 0."""
+    return tensor[tuple(min(at, length - 1) for at, length in zip(batch, tensor.shape, strict=False))]
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,7 @@ class Factor:
     tensor: Any
 
     def load(self, batch: Any, origin: Any, shape: Any) -> Any:
-        # An axis of length 1 is broadcast here, as the copy engine takes no stride of 0.
-        index = tuple(min(at, length - 1) for at, length in zip(batch, self.tensor.shape, strict=False))
-        return tile.load(self.tensor[index], origin, shape)
+        return tile.load(_matrix(self.tensor, batch), origin, shape)
 
     def scale(self, row: Any, k: Any, rows: int) -> Any:
         """What a step's sums are multiplied by: a column, which may be of one element, or None."""
@@ -80,20 +80,21 @@ def sums_of(a: Factor, b: Factor, origin: Any, shape: Any, start: Any, stop: Any
             terms = left.astype(dtype) * right.astype(dtype)
             sums += terms if transposed else terms.T
         else:
+            # Loaded first, the scales arrive while the factors are multiplied.
+            of_a, of_b = a.scale(row, k, m), b.scale(col, k, n)
             terms = right @ left.T if transposed else left @ right.T
-            if (of_a := a.scale(row, k, m)) is not None:
-                of_b = b.scale(col, k, n)
+            if of_a is not None:
                 terms *= of_b * of_a.T if transposed else of_a * of_b.T
             sums += terms
     sums = sums.T if transposed else sums
     return sums.sum(axis=0, keepdims=True, dtype=dtype) if m == 1 else sums
 
 
-def product(a: Factor, b: Factor, out: Any, epilogue: Epilogue, step: FixedStep, dtype: Any) -> None:
+def product(a: Factor, b: Factor, out: Any, epilogue: Epilogue, step: ruda.Const[Step], dtype: Any) -> None:
     out.store(epilogue(sums_of(a, b, out.origin, out.shape, 0, a.tensor.shape[-1], step, dtype), *out.origin[-2:]))
 
 
-def product_in_parts(a: Factor, b: Factor, parts: Any, steps: int, step: FixedStep) -> None:
+def product_in_parts(a: Factor, b: Factor, parts: Any, steps: int, step: ruda.Const[Step]) -> None:
     """The first axis of `parts` divides K, with so many steps to each."""
     part, *origin = parts.origin
     start, stop = part * steps * step.depth, min((part + 1) * steps * step.depth, a.tensor.shape[-1])
@@ -101,13 +102,23 @@ def product_in_parts(a: Factor, b: Factor, parts: Any, steps: int, step: FixedSt
 
 
 @ruda.kernel
-def add_parts(parts: Any, out: Any, epilogue: Epilogue, together: Annotated[int, ruda.Const]) -> None:
+def add_parts(parts: Any, out: Any, epilogue: Epilogue, together: ruda.Const[int]) -> None:
     """In an order that depends on the shapes alone. Four loads are in flight, each of so many parts."""
     sums = tile.zeros((together, *out.shape), parts.dtype)
     for first in range(0, len(parts), 4 * together):
         for more in ruda.unroll(range(0, 4 * together, together)):
             sums += tile.load(parts, (first + more, *out.origin), sums.shape)
     out.store(epilogue(sums.sum(axis=0, dtype=parts.dtype).reshape(out.shape[-2:]), *out.origin[-2:]))
+
+
+@ruda.kernel
+def small_products(a: Any, b: Any, out: Any, dtype: Any) -> None:
+    """A thread for each element, since a matrix would fill little of a tile."""
+    *batch, row, col = at = ruda.position()
+    total = dtype(0)
+    for left, right in zip(_matrix(a, batch)[row], _matrix(b, batch)[col], strict=False):
+        total += dtype(left) * dtype(right)
+    out[at] = total
 
 
 @ruda.kernel

@@ -1,6 +1,6 @@
 """The Euclidean norm in one pass, by Blue's method: small, middling and large elements are squared at three scales."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from .._types import DType
 from ._schedules import Machine
 
 _MOST_PARTS = 1024
-
-_Fixed = Annotated[Any, ruda.Const]
 
 
 def norm(call: Call, x: ruda.Tensor, out: ruda.Tensor, real: DType) -> None:
@@ -28,7 +26,7 @@ def norm(call: Call, x: ruda.Tensor, out: ruda.Tensor, real: DType) -> None:
 
 
 @ruda.kernel
-def _squares(x: Any, parts: Any, steps: int, depth: _Fixed, edge: _Fixed, scale: _Fixed) -> None:
+def _squares(x: Any, parts: Any, steps: int, depth: ruda.Const, edge: ruda.Const, scale: ruda.Const) -> None:
     small = middling = large = tile.zeros(depth, parts.dtype)
     for at in range(parts.index[0] * steps * depth, min((parts.index[0] + 1) * steps * depth, len(x)), depth):
         values = tile.load(x, at, depth)
@@ -44,7 +42,7 @@ def _squares(x: Any, parts: Any, steps: int, depth: _Fixed, edge: _Fixed, scale:
 
 
 @ruda.kernel
-def _root(parts: Any, out: Any, scale: _Fixed) -> None:
+def _root(parts: Any, out: Any, scale: ruda.Const) -> None:
     small, middling, large = (np.sqrt(tile.load(parts[:, place], 0, _MOST_PARTS).sum()) for place in range(3))
     # `hypot` would let an infinity hide a NaN.
     out.store(middling if np.isnan(middling) else np.hypot(np.hypot(small / scale, middling), large * scale))

@@ -84,8 +84,8 @@ def assign(to: ruda.Tensor, source: ruda.Tensor) -> ruda.Tensor:
 
 def as_factor(call: Call, tensor: ruda.Tensor, dtype: DType, aligned: bool) -> ruda.Tensor:
     """With K last. A copy may be longer than it, by zeros."""
-    # Tensor cores can read only 16-bit factors across K.
-    if not lies_along_k(tensor) and not (aligned and dtype.itemsize != 2):
+    # Tensor cores cannot read bytes across K.
+    if not lies_along_k(tensor) and not (aligned and dtype.itemsize == 1):
         turned = transposed(tensor)
         suits = tensor.dtype == dtype and (not aligned or is_aligned(turned))
         return tensor if suits else transposed(assign(padded(call, turned.shape, dtype), turned))

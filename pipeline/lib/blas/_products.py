@@ -9,7 +9,7 @@ import ruda
 
 from .._calls import Call
 from .._types import DType
-from ._kernels import Conjugate, Epilogue, Factor, add_parts, product, product_in_parts
+from ._kernels import Conjugate, Epilogue, Factor, add_parts, product, product_in_parts, small_products
 from ._operands import as_factor, assign, harmless, is_aligned, lies_along_k, padded, sums_dtype, transposed
 from ._schedules import Machine, Schedule, schedule_for
 
@@ -21,6 +21,9 @@ _KERNELS = {
     fast: (ruda.kernel(fast_math=fast)(product), ruda.kernel(fast_math=fast)(product_in_parts))
     for fast in (False, True)
 }
+
+_SMALL = 1024
+"""The multiply-adds of a matrix that is not worth a program."""
 
 _WORTH_COPIES = 1 << 24
 """The multiply-adds from which a launch that aligns a tensor costs less than it saves."""
@@ -43,10 +46,16 @@ def multiply(
     if out.ndim > 2:
         a, b, out = _merged(a, b, out)
     machine, (m, n) = Machine.of(call.capabilities, dtype), out.shape[-2:]
+    if out.ndim > 2 and max(m * n, 16) * a.shape[-1] <= _SMALL:
+        a, b = (as_factor(call, tensor, dtype, aligned=False) for tensor in (a, b))
+        small_products.over(out.shape)(a, b, out, sums_dtype(dtype).type)
+        return
     # Schedules are made for few rows.
     if n < m and n <= (4 if machine.kind == "cpu" else 32):
         a, b, out, conjugates, epilogue = b, a, transposed(out), conjugates[::-1], _turned(epilogue)
-    schedule = schedule_for(machine, dtype, out.shape, a.shape[-1], lies_along_k(b))
+    along_k = lies_along_k(b)
+    is_ready = b.dtype == dtype and (is_aligned(b) if along_k else dtype.itemsize > 1 and is_aligned(transposed(b)))
+    schedule = schedule_for(machine, dtype, out.shape, a.shape[-1], along_k, is_ready, fast_math)
     aligns = machine.has_matrix_units and schedule.piece[0] > 1 and out.size * a.shape[-1] >= _WORTH_COPIES
     left, right = (
         (Conjugate if is_conjugate else Factor)(as_factor(call, tensor, dtype, aligns))

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ruda import cdiv
 
-from .._types import DType, working
+from .._types import DType
 from ._kernels import Step
+
+Shape = tuple[int, ...]
 
 
 class Machine(NamedTuple):
@@ -23,7 +27,7 @@ class Machine(NamedTuple):
         if capabilities.device in ("cpu", "sim"):
             return cls("cpu", capabilities.processors)
         # f32 would lose digits on them.
-        units = [name for name, types in capabilities.matrix.items() if dtype.type in types and dtype.itemsize < 4]
+        units = [name for name, types in capabilities.matrix.items() if dtype.type in types and dtype != np.float32]
         # WebGPU does not count its processors.
         return cls(units[0] if units else "fma", capabilities.processors if capabilities.processors > 1 else 32)
 
@@ -50,97 +54,112 @@ class _Piece(NamedTuple):
 
 
 class _Kind(NamedTuple):
+    """A kind of device's pieces, and its speeds. Those of wgmma are fitted to an H100, and the others are rough."""
+
     pieces: tuple[_Piece, ...]
-    balance: float
-    """The multiply-adds that a processor does while one element of a factor reaches it."""
-    overhead: float
-    """What starting and ending a program costs, in those elements."""
+    arithmetic: float
+    """A processor's multiply-adds in a microsecond, on factors of 16 bits. Wider ones take longer in proportion."""
+    intake: float = 140e3
+    """The bytes that reach a processor in a microsecond."""
+    memory: float = 22e3
+    """Those that leave memory, for each processor."""
+    launch: float = 2
+    """The microseconds for a second one."""
+    latency: float = 0
+    """Those for a step, where a program loads no further ahead than the next. Others on its processor hide them."""
+    most_sums: int = 128 << 10
+    """The bytes that a piece may have."""
 
 
-_SMALL = _Piece(16, 64, 128), _Piece(64, 64, 128)
+_FEW_ROWS = _Piece(16, 64, 512, True), _Piece(32, 64, 256, True), _Piece(64, 32, 512), _Piece(64, 64, 256)
+_MANY_ROWS = _Piece(64, 128, 128), *(_Piece(128, n, 128) for n in range(96, 257, 32))
+_PORTABLE = _Piece(16, 64, 128), _Piece(64, 64, 128), _Piece(128, 128, 128)
 _KINDS = {
-    "wgmma": _Kind(
-        (
-            *(_Piece(16, 64, 256, True), _Piece(32, 64, 256, True), _Piece(64, 64, 256), _Piece(64, 128, 128)),
-            *(_Piece(128, 64, 128), _Piece(128, 128, 128), _Piece(128, 192, 128), _Piece(128, 256, 128)),
-        ),
-        70,
-        40_000,
+    "wgmma": _Kind((*_FEW_ROWS, *_MANY_ROWS), 3.65e6, launch=1),
+    "mma.sync": _Kind((_Piece(16, 64, 256), *_PORTABLE[1:]), 1.5e6, 70e3, 15e3),
+    "cooperative_matrix": _Kind(_PORTABLE, 1e6, 50e3, 15e3, latency=1),
+    "fma": _Kind(_PORTABLE, 0.35e6, 30e3, 15e3, latency=1.5, most_sums=64 << 10),
+    "cpu": _Kind(
+        (_Piece(4, 32, 1024), _Piece(32, 32, 256), _Piece(64, 128, 256), _Piece(256, 256, 256)),
+        *(0.16e6, 20e3, 10e3, 30, 0, 512 << 10),
     ),
-    "mma.sync": _Kind((_Piece(16, 64, 256), _Piece(64, 64, 128), _Piece(128, 128, 128)), 60, 40_000),
-    "cooperative_matrix": _Kind((*_SMALL, _Piece(128, 128, 128)), 60, 40_000),
-    "fma": _Kind((*_SMALL, _Piece(128, 128, 128)), 60, 10_000),
-    "cpu": _Kind((_Piece(8, 64, 256), _Piece(32, 32, 256), _Piece(64, 128, 256), _Piece(256, 256, 256)), 30, 2_000),
 }
 
-_LARGEST_SUMS = {"fma": 64 << 10, "cpu": 512 << 10}
-"""In bytes."""
-
-_LAUNCH = 2
-"""What a second launch costs, in programs' overheads."""
-
 
 @lru_cache(maxsize=4096)
-def schedule_for(machine: Machine, dtype: DType, shape: tuple[int, ...], k: int, along_k: bool) -> Schedule:
-    """`shape` is the result's. `along_k` says that the second factor's adjacent elements lie along K."""
+def schedule_for(
+    machine: Machine, dtype: DType, shape: Shape, k: int, along_k: bool, is_ready: bool, is_fast: bool
+) -> Schedule:
+    """`shape` is the result's. The second factor may lie along K, and be ready for matrix instructions as it is."""
     *batch, m, n = shape
-    if m == 1:
-        return _for_one_row(machine, dtype, math.prod(batch), n, k, along_k)
-    return for_matrices(machine, dtype, shape, k)
+    # With a third of the processors at work, the copy engine reads as fast as memory allows.
+    is_wide = machine.kind == "wgmma" and is_ready and n >= 64 and 3 * math.prod(shape) >= 64 * machine.processors
+    if m > 1 or is_wide:
+        # Each step of 8-bit floats is summed apart from the total.
+        has_two_sums = machine.kind == "wgmma" and dtype.name.startswith("float8") and not is_fast
+        return for_matrices(machine, dtype, shape, k, 128 * 192 if has_two_sums else 1 << 20)
+    run = max(16 // dtype.itemsize, 2)
+    if machine.kind == "cpu":
+        width, depth = (
+            (1, 256) if n == 1 else (8, 16) if along_k else (64, 4) if n < 256 else (512 if n < 2048 else 4096, 1)
+        )
+    elif n == 1 and k > 128 * run:
+        width, depth = 1, 256 * run
+    elif along_k:
+        depth = next((runs * run for runs in (512, 128) if k > runs * run // 2), 16 * run)
+        width = 512 * run // depth
+    else:
+        width, depth = 32 * run, 32
+    programs, wanted = math.prod(batch) * cdiv(n, width), machine.processors * (1 if machine.kind == "cpu" else 6)
+    # A part is worth its launch if it has some 64 KiB to read.
+    parts = min(wanted // programs, k * width * dtype.itemsize >> 16)
+    return Schedule((1, width), Step(depth, along_k), max(parts, 1))
 
 
 @lru_cache(maxsize=4096)
-def for_int4(machine: Machine, dtype: DType, shape: tuple[int, int], k: int) -> Schedule:
+def for_int4(machine: Machine, dtype: DType, shape: Shape, k: int) -> Schedule:
     m, n = shape
-    if m == 1:
-        return Schedule((1, 4), Step(64 if machine.kind == "cpu" else 1024, True))
     if machine.kind != "wgmma":
-        return for_matrices(machine, dtype, shape, k)
-    piece = max(1 << (m - 1).bit_length(), 16), 128
-    return Schedule(piece, Step(128, True), max(machine.processors // cdiv(n, 128), 1))
+        return Schedule((1, 8), Step(128, True)) if m == 1 else for_matrices(machine, dtype, shape, k)
+    # As the first factor, the weights stay in the registers where they are decoded.
+    rows = max(1 << (m - 1).bit_length(), 16) if m <= 128 else 256 if 5 * cdiv(m, 256) <= 3 * cdiv(m, 128) else 128
+    parts = min(machine.processors // (cdiv(m, rows) * cdiv(n, 128)), k // 512)
+    return Schedule((rows, 128), Step(256 if rows == 16 else 128, True), max(parts, 1))
 
 
 @lru_cache(maxsize=4096)
 def for_matrices(
-    machine: Machine, dtype: DType, shape: tuple[int, ...], k: int, most_sums: int = 1 << 20, parts: bool = True
+    machine: Machine, dtype: DType, shape: Shape, k: int, most_sums: int = 1 << 20, may_divide: bool = True
 ) -> Schedule:
-    (*batch, m, n), kind, size, may_divide = shape, _KINDS[machine.kind], dtype.itemsize, parts
-    most = min(_LARGEST_SUMS.get(machine.kind, 128 << 10) // working(dtype).itemsize, most_sums)
-    if machine.kind == "wgmma" and dtype.name.startswith("float8"):
-        # Each step is summed apart from the total.
-        most = min(most, 128 * 192)
+    (*batch, m, n), kind, size, processors = shape, _KINDS[machine.kind], dtype.itemsize, machine.processors
+    matrices, sums_size = math.prod(batch), max(size, 4)
+    # Multiply-adds work on widened factors.
+    arithmetic = kind.arithmetic * 2 / (size if machine.has_matrix_units else sums_size)
 
-    def cost(choice: tuple[_Piece, int]) -> float:
-        piece, parts = choice
-        depth = max(piece.depth_bytes // size, 16)
-        rounds = cdiv(math.prod(batch) * cdiv(m, piece.m) * cdiv(n, piece.n) * parts, machine.processors)
-        arithmetic, traffic = piece.m * piece.n / kind.balance, min(piece.m, m) + piece.n
-        each = cdiv(cdiv(k, depth), parts) * depth * (max(arithmetic, traffic) + 0.1 * min(arithmetic, traffic))
-        joining = _LAUNCH * kind.overhead + 4 * parts * math.prod(shape) / machine.processors
-        return float(rounds * (each + kind.overhead + piece.m * piece.n) + joining * (parts > 1))
+    def at_once(rows: int, columns: int) -> int:
+        return processors * (min(2 * 128 * 128 // (rows * columns), 8) if kind.latency else 1)
 
-    def divisions(piece: _Piece) -> set[int]:
-        count = max(math.prod(batch) * cdiv(m, piece.m) * cdiv(n, piece.n), 1)
-        # The parts' sums then take no more room than the factors, give or take.
+    def time(schedule: Schedule) -> float:
+        (rows, columns), parts = schedule.piece, schedule.parts
+        programs = matrices * cdiv(m, rows) * cdiv(n, columns) * parts
+        rounds, length = cdiv(programs, processors), cdiv(k, schedule.step.depth * parts) * schedule.step.depth
+        limits = (
+            rounds * length * rows * columns / arithmetic,
+            rounds * length * (rows + columns) * size / kind.intake,
+            programs * length * (min(rows, m) + columns) * size / (0.75 * kind.intake * processors),
+            matrices * k * (m + n) * size / (kind.memory * processors),
+            cdiv(programs, at_once(rows, columns)) * length / schedule.step.depth * kind.latency,
+        )
+        storing = rounds * rows * columns * sums_size / (0.5 * kind.intake)
+        adding = kind.launch + parts * matrices * m * n * sums_size / (0.55 * kind.memory * processors)
+        # Limits that are near each other overlap only in part.
+        return float(sum(limit**4 for limit in limits) ** 0.25 + storing + adding * (parts > 1))
+
+    def choices(piece: _Piece) -> list[Schedule]:
+        # The parts' sums take no more room than the factors, give or take.
         limit = 2 * k * (m + n) // (m * n) if may_divide else 1
-        return {1, *(max(min(rounds * machine.processors // count, limit), 1) for rounds in (1, 2))}
+        filling = min(at_once(piece.m, piece.n) // (matrices * cdiv(m, piece.m) * cdiv(n, piece.n)), limit)
+        return [piece.schedule(dtype, max(parts, 1)) for parts in (1, filling // 4, filling // 2, filling)]
 
-    pieces = [piece for piece in kind.pieces if piece.m * piece.n <= most]
-    best, count = min(((piece, parts) for piece in pieces for parts in sorted(divisions(piece))), key=cost)
-    return best.schedule(dtype, count)
-
-
-def _for_one_row(machine: Machine, dtype: DType, batch: int, n: int, k: int, along_k: bool) -> Schedule:
-    run = max(16 // dtype.itemsize, 2)
-    if machine.kind == "cpu":
-        width, depth = (1, 256) if n == 1 else (4, 64) if along_k else (256, 4)
-    elif n == 1 and k > 32 * run:
-        width, depth = 1, 512 * run
-    elif along_k:
-        width, depth = (4, 128 * run) if k > 64 * run else (32, 16 * run)
-    else:
-        width, depth = 16 * run, 32
-    programs, wanted = max(batch * cdiv(n, width), 1), machine.processors * (1 if machine.kind == "cpu" else 4)
-    # A part is worth its launch if it has some 64 KiB to read.
-    parts = min(wanted // programs, k * width * dtype.itemsize >> 16)
-    return Schedule((1, width), Step(depth, along_k), max(parts, 1))
+    pieces = (piece for piece in kind.pieces if piece.m * piece.n <= min(kind.most_sums // sums_size, most_sums))
+    return min((schedule for piece in pieces for schedule in choices(piece)), key=time)
