@@ -20,7 +20,7 @@ _MANY_ROWS = 128
 
 _ROWS = 4
 
-_POWER = 150 << 23
+_POWER = np.uint32(150 << 23)
 """The bits of 2**23 in f32."""
 
 
@@ -68,7 +68,7 @@ def _one_row(
     out: Any,
     epilogue: Epilogue,
     runs: ruda.Const[int],
-    power: ruda.u32 = _POWER,
+    power: Any = _POWER,
 ) -> None:
     """A block takes a few rows of weights, and a thread a run of 32 from each at a time. A group has so many runs.
 
