@@ -38,7 +38,8 @@ class Signs(NamedTuple):
 
 
 def transform(x: Any, y: Any, tables: Tables, signs: Signs, p: ruda.Const) -> None:
-    assert with_item(x.shape, p.axis, 0) == with_item(y.shape, p.axis, 0)
+    """A result in pairs has one more axis, of length 2."""
+    assert with_item(x.shape, p.axis, 0) == with_item(y.shape[: x.ndim], p.axis, 0)
     assert all(length > 0 for length in x.shape + y.shape)
     assert tables.before is None or 0 < len(tables.before) <= p.length // 2
     shared = ruda.shared(p.slots, p.dtype) if len(p.stages) > 1 else None
@@ -49,8 +50,8 @@ def transform(x: Any, y: Any, tables: Tables, signs: Signs, p: ruda.Const) -> No
         for start in range(0, total, p.threads):
             work = start + ruda.thread_idx.x
             j, line = divmod(work, p.lines) if stage.across else divmod(work, stage.count)[::-1]
-            place = _unravel(ruda.block_idx.x * p.lines + line, with_item(y.shape, p.axis, p.length // p.size))
-            if (total % p.threads == 0 or work < total) and place[0] < y.shape[0]:
+            place = _unravel(ruda.block_idx.x * p.lines + line, with_item(x.shape, p.axis, p.length // p.size))
+            if (total % p.threads == 0 or work < total) and place[0] < len(x):
                 row = with_item(place, p.axis, slice(None))
                 mine = Line(x[row], y[row], place[p.axis], shared, line * p.pitch, tables, signs, p)
                 (mine.untangle if stage.untangles else mine.run)(stage, j)
@@ -150,11 +151,10 @@ class Line(NamedTuple):
 
     def write(self, k: int, value: Any) -> None:
         y, sink, weights = self.y, self.p.sink, self.tables.after
-        room = len(y) // 2 if sink is Form.PAIRS else len(y)
-        if not self.p.clips or k < (room if weights is None else min(room, len(weights))):
+        if not self.p.clips or k < (len(y) if weights is None else min(len(y), len(weights))):
             z = _signed(value if weights is None else times(value.conjugate(), weights[k]), self.signs)
             if sink is Form.PAIRS:
-                y[2 * k], y[2 * k + 1] = z.real, z.imag
+                y[k, 0], y[k, 1] = z.real, z.imag
             else:
                 y[k] = z.real if sink is Form.REAL else z
 

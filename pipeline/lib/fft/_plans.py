@@ -60,6 +60,9 @@ def run(call: Call, x: ruda.Tensor, y: ruda.Tensor, axis: int, n: int, source: F
     is_halved = source is not Form.PLAIN and n % 2 == 0
     if is_paired := is_halved and _holds_pairs(x if source is Form.REAL else y, axis, dtype):
         x, y = (x.view(dtype), y) if source is Form.REAL else (x, y.view(dtype))
+    elif is_halved and source is Form.MIRRORED:
+        y = y.reshape(*batch[:axis], n // 2, 2, *batch[axis + 1 :])
+        y = y.transpose(*range(axis + 1), *range(axis + 2, y.ndim), axis + 1)
     if is_halved and source is Form.REAL:
         signs = Signs(1.0, signs.real_out / 2, signs.imag_out / 2)
     pads, machine = x_length < (n // 2 + 1 if source is Form.MIRRORED else n), machine_of(call.client, dtype)
