@@ -86,6 +86,16 @@ def test_each_piece_for_tensor_cores(place, monkeypatch, piece):
     check(place, (3, 64, 5, 8), (piece[1] + 8, 64, 2, 1), bf16, backward=False)
 
 
+@pytest.mark.only("cuda", "emulated")
+@pytest.mark.parametrize("size", [1, 2])
+def test_the_widest_pieces_of_the_weights_gradient(place, size):
+    x, w, grad = (
+        whole(shape, f16, "last", place) for shape in ((5, 136, 4, 4), (72, 136, size, 1), (5, 72, 5 - size, 4))
+    )
+    wanted = torch.nn.grad.conv2d_weight(x.cpu().float(), w.shape, grad.cpu().float())
+    assert torch.equal(dnn.conv2d_backward(grad, x, w, output_mask=(False, True, False))[1].cpu().float(), wanted)
+
+
 @pytest.mark.only("cuda")
 @pytest.mark.parametrize("size", [1, 3])
 def test_more_programs_than_processors(place, size):

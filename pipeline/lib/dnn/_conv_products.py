@@ -222,17 +222,17 @@ def _packed_filters(call: Call, w: ruda.Tensor, machine: Machine) -> ruda.Tensor
 
 
 @lru_cache(maxsize=1024)
-def gradient_schedule(machine: Machine, features: int, taps: int, terms: int, is_few: bool) -> Shape:
-    """A program's features, taps and channels, and the pixels of each step. Its taps share the gradient's loads."""
+def _gradient_schedule(machine: Machine, features: int, taps: int, terms: int, is_few: bool) -> Shape:
+    """A program's features, taps and channels, and the pixels of each step. Small products share loads among taps."""
     most = 64 if machine.kind in ("cpu", "f64") else 128
     m, depth = (min(max(power_above(count), 16), most) for count in (features, terms))
     if machine.kind != "wgmma":
         return m, 1, depth, 64
     if is_few:
         return m, 1, min(round_up(terms, 64), 192), 64
-    together = next(count for count in (3, 2, 1) if taps % count == 0)
-    if together == 1 and terms > 128:
+    if taps > 1 and terms > 128:
         return m, 1, 256, 64
+    together = next(count for count in (3, 2, 1) if taps % count == 0) if m + depth < 256 else 1
     return m, together, depth, 128 if m + together * depth <= 256 else 64
 
 
@@ -242,7 +242,7 @@ def differentiate(call: Call, x: Any, grad: Any, out: Any, window: Window) -> No
     is_few = _is_gathered(channels)
     images, grad = _reader(x if is_few else packed(call, x), packed(call, grad), window, channels)
     taps, terms = (1, images.terms) if isinstance(images, Elements) else (window.size, channels)
-    m, together, depth, pixels = gradient_schedule(machine, features, taps, terms, is_few)
+    m, together, depth, pixels = _gradient_schedule(machine, features, taps, terms, is_few)
     box, piece = pixel_box(grad.shape[:3], pixels, window.strides), (1, m, together, depth)
     at_once = machine.processors * (1 if machine.kind == "wgmma" else 4)
     splits = max(

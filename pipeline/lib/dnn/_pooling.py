@@ -27,7 +27,7 @@ from ._windows import Axis, Window, per_axis, slide
 
 Sides = int | Sequence[int]
 
-SMALL_IMAGE = 64
+_SMALL_IMAGE = 64
 """So many pixels, with their channels side by side, are summed faster by one thread than across several."""
 
 
@@ -202,7 +202,7 @@ def max_pool2d(
 
 def _pool(call: Call, x: ruda.Tensor, out: ruda.Tensor, axes: Sequence[_Sliding], divisor: int | None = None) -> None:
     is_whole = all((one.axis.size, one.axis.offset) == (n, 0) for one, n in zip(axes, x.shape[1:3], strict=True))
-    is_small = is_channels_last(x) and x.shape[1] * x.shape[2] <= SMALL_IMAGE
+    is_small = is_channels_last(x) and x.shape[1] * x.shape[2] <= _SMALL_IMAGE
     if is_whole and not is_small and out.shape[1:3] == (1, 1) and out.size and is_row_major(out[:, 0, 0]):
         sum_each_image(call, x, out[:, 0, 0], divisor or x.shape[1] * x.shape[2])
     else:
