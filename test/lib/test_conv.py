@@ -145,6 +145,13 @@ def test_any_kind_of_array_and_out(client):
     np.testing.assert_array_equal(for_bias, grad.detach().sum((0, 2, 3)))
 
 
+@on_fast_devices
+def test_a_gradient_that_is_one_number_repeated(place):
+    tensors = [whole(shape, f32, "last", place).requires_grad_() for shape in ((2, 3, 4, 5), (4, 3, 1, 2))]
+    losses = (module.conv2d(*tensors).sum() for module in (dnn, torch.nn.functional))
+    assert all(map(torch.equal, *(torch.autograd.grad(loss, tensors) for loss in losses)))
+
+
 @pytest.mark.only("cpu", "cuda", "sim")
 def test_empty_arrays():
     x, w = np.ones((0, 2, 4, 4), np.float32), np.ones((3, 2, 3, 3), np.float32)

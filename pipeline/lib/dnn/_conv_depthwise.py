@@ -35,10 +35,8 @@ def _load(window: Window, x: Any, origin: Any, box: Shape, tap: Any, member: Any
 @ruda.kernel
 def _correlate(x: Any, w: Any, bias: Any, out: Any, window: Any, features: ruda.Const, channels: ruda.Const) -> None:
     """`w` has the axes (row, column, feature, channel, group)."""
-    origin, box = (
-        (*out.origin[:3], out.index[3] * (out.shape[3] // features)),
-        (*out.shape[:3], out.shape[3] // features),
-    )
+    box = *out.shape[:3], out.shape[3] // features
+    origin = *out.origin[:3], out.index[3] * box[3]
     sums = [widened(tile.zeros(box, out.dtype))] * features
     for number in window.numbers(features * channels):
         tap = window.tap(number)

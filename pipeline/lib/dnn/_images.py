@@ -101,13 +101,10 @@ def window_box(shape: Shape, like: ruda.Tensor, count: int, channels: int = 64) 
 
 def with_one_row(*tensors: ruda.Tensor, first: int = 0) -> Sequence[ruda.Tensor]:
     """With all their pixels, or each image's from `first` = 1, as columns. Or as they are, if any has no such view."""
+    shape = tensors[0].shape
+    pixels = *shape[:first], *(1,) * (2 - first), math.prod(shape[first:3])
     try:
-        return [
-            one.reshape(
-                (*one.shape[:first], *(1,) * (2 - first), math.prod(one.shape[first:3]), *one.shape[3:]), copy=False
-            )
-            for one in tensors
-        ]
+        return [one.reshape((*pixels, *one.shape[3:]), copy=False) for one in tensors]
     except ValueError:
         return tensors
 

@@ -67,19 +67,15 @@ class _Adaptive(NamedTuple):
 
 def _outputs(piece: Any) -> tuple[Any, Any]:
     """The rows and the columns of its pixels."""
-    return piece.origin[1] + tile.arange(piece.shape[1])[:, None, None], piece.origin[2] + tile.arange(piece.shape[2])[
-        :, None
-    ]
+    rows, columns = (piece.origin[axis] + tile.arange(piece.shape[axis]) for axis in (1, 2))
+    return rows[:, None, None], columns[:, None]
 
 
 @ruda.kernel
 def _greatest(x: Any, out: Any, indices: Any, window: Any, least: ruda.Const) -> None:
     """As in PyTorch, the first of equals wins, and the last NaN."""
-    best, where, (rows, columns) = (
-        tile.full(out.shape, least, x.dtype),
-        tile.full(out.shape, -1, ruda.i64),
-        _outputs(out),
-    )
+    best, where = tile.full(out.shape, least, x.dtype), tile.full(out.shape, -1, ruda.i64)
+    rows, columns = _outputs(out)
     for number in window.numbers():
         value = window.load(x, out.origin, out.shape, tap := window.tap(number), least)
         if indices is None:
@@ -96,11 +92,8 @@ def _greatest(x: Any, out: Any, indices: Any, window: Any, least: ruda.Const) ->
 
 @ruda.kernel
 def _average(x: Any, out: Any, down: Any, across: Any, divisor: Any) -> None:
-    window, total, (rows, columns) = (
-        Window(down.axis, across.axis),
-        widened(tile.zeros(out.shape, x.dtype)),
-        _outputs(out),
-    )
+    window, total = Window(down.axis, across.axis), widened(tile.zeros(out.shape, x.dtype))
+    rows, columns = _outputs(out)
     for number in window.numbers():
         total += window.load(x, out.origin, out.shape, window.tap(number))
     out.store(total / (down.count(rows) * across.count(columns) if divisor is None else divisor))
