@@ -88,6 +88,7 @@ BENCHMARKS = [
         for name in ("sum", "cumsum")
         for label, case in AXES.items()
     ),
+    Benchmark("argmax-logits", "PyTorch", partial(argmax, (1, 151_936), 1)),
     *(Benchmark(f"argmax-{label}", "PyTorch", partial(argmax, *AXES[label])) for label in ("long-rows", "columns")),
     *(
         Benchmark(f"sort-rows-{n}", "PyTorch", partial(sort_with_places, ((1 << 24) // n, n)))

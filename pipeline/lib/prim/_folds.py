@@ -22,7 +22,7 @@ TILE, CPU_TILE = 2048, 1024
 MOST_ROUNDS = 64
 """The most elements that are added one after another. Above that a sum is a tree, whose error grows slowly."""
 LEAST_ROUNDS = 8
-"""Fewer are not worth another launch."""
+"""A line with no more steps is not worth a second launch."""
 PROGRAMS = 128
 """For each processor, so that the last few leave little of the device idle."""
 BUSY = 8
@@ -110,7 +110,9 @@ def chunks_of(call: Call, x: ruda.Tensor, walk: Walk) -> tuple[int, int]:
     a, steps, b = map(ruda.cdiv, walk.sizes(x), walk.sizes(walk))
     if steps <= LEAST_ROUNDS or (steps <= MOST_ROUNDS and a * b >= BUSY * call.capabilities.processors):
         return steps, 1
-    rounds = min(max(a * steps * b // (PROGRAMS * call.capabilities.processors), LEAST_ROUNDS), MOST_ROUNDS)
+    # A small array's time is that of one program, so its chunks are shorter still.
+    tiles = a * steps * b // call.capabilities.processors
+    rounds = min(max(tiles // PROGRAMS, min(tiles // BUSY, LEAST_ROUNDS), 1), MOST_ROUNDS)
     return rounds, ruda.cdiv(steps, rounds)
 
 

@@ -94,6 +94,8 @@ def _side(length: int, most: int) -> int:
 def walk_of(shape: Shape, axis: int, size: int, side_by_side: int) -> Walk:
     """With tiles of `size` elements. Where lines are what lies closest, a tile takes up to so many `side_by_side`."""
     a, n, b = Walk(shape, axis).at(*shape)
+    if a == b == 1:
+        return Walk(Walk(shape, axis).at(1, 256 if n <= 256 else size, 1), axis)
     if axis == 2:
         # A line takes up to four steps, so that less than half of what it reads is padding.
         step = size if n >= size else max(_side(n // 4 + 1, size), 4)

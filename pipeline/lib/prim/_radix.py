@@ -86,14 +86,14 @@ def _claim(slots: Any, warp: Any, digit: Any, peers: Any) -> Any:
     return ruda.warp.shuffle(first, last) + earlier
 
 
-def _look_back(board: Any, number: Any, part: Any, digit: Any, reach: int) -> Any:
+def _look_back(board: Any, number: Any, part: Any, digit: Any) -> Any:
     """The keys of a digit in the row's earlier parts.
 
     A part posts the complement of its own count, and later one more than the count up to its end. Until then it is 0.
     """
     total, is_done = ruda.i32(0), part == 0
     while not is_done:
-        posts = [ruda.atomic.load(board, (max(number - 1 - back, 0), digit)) for back in range(reach)]
+        posts = [ruda.atomic.load(board, (max(number - 1 - back, 0), digit)) for back in range(REACH)]
         goes_on = True
         for post in posts:
             if goes_on and post != 0:
@@ -103,8 +103,18 @@ def _look_back(board: Any, number: Any, part: Any, digit: Any, reach: int) -> An
 
 
 @ruda.kernel
-def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: Any, shift: int,
-          order: ruda.Const, radix: ruda.Const, items: ruda.Const, reach: ruda.Const) -> None:  # fmt: skip
+def _move(
+    x: Any,
+    places: Any,
+    x_out: Any,
+    places_out: Any,
+    ends: Any,
+    board: Any,
+    shift: int,
+    order: ruda.Const,
+    radix: ruda.Const,
+    items: ruda.Const,
+) -> None:
     """`ends` has the running totals of the row's counts. With a `board`, its last row hands out the parts."""
     t, threads, n = ruda.thread_idx.x, ruda.block_dim.x, x.shape[1]
     size, warps, warp = threads * items, threads // ruda.warp.size, t // ruda.warp.size
@@ -153,7 +163,7 @@ def _move(x: Any, places: Any, x_out: Any, places_out: Any, ends: Any, board: An
             index = t if board is not None else t * parts + part
             before = ends[row, index - 1] if index > 0 else 0
             if board is not None:
-                earlier = _look_back(board, number, part, t, reach)
+                earlier = _look_back(board, number, part, t)
                 ruda.atomic.store(board, (number, t), earlier + count + 1)
                 before += earlier
             offsets[t] = before - start
@@ -220,7 +230,7 @@ def _block_pass(call: Call, x: ruda.Tensor, order: Order, index: Any, digit_bits
         else:
             _count_parts[(parts, rows), threads](keys, counts, shift, order, radix, items)
             ends, board = running_totals(call, counts.reshape(rows, -1), index), None
-        _move[rows * parts, threads](keys, *others, ends, board, shift, order, radix, items, REACH)
+        _move[rows * parts, threads](keys, *others, ends, board, shift, order, radix, items)
 
     return run
 
