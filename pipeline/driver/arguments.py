@@ -299,6 +299,8 @@ def decode(call: Call, parameters: Sequence[str], views: Sequence[View], twins: 
     """`views` are the call's as the device will see them. `twins` gives the first view that each is the same as."""
     tokens: Iterator[Hashable] = iter(call.tokens)
     constants, axes = iter(call.constants), iter(call.axes)
+    # The functions below form a cycle, which must keep no tensor alive.
+    kinds = [view.layout.kind for view in views]
     tensors: list[str] = []
     numbers: list[NumberArgument] = []
 
@@ -318,7 +320,7 @@ def decode(call: Call, parameters: Sequence[str], views: Sequence[View], twins: 
     def tensor(name: str, token: Hashable) -> TensorArgument:
         place = len(tensors)
         tensors.append(tensors[twins[place]] if twins and twins[place] != place else name)
-        kind = views[place].layout.kind
+        kind = kinds[place]
         return TensorArgument(tensors[place], kind.dtype, kind.rank, kind.unit_axis, token is _READ_ONLY)
 
     return Decoded({name: argument(name) for name in parameters}, tensors, numbers)

@@ -39,8 +39,8 @@ def _digits(dtype: Any) -> int:
 def bits(words: Words, place: Any, dtype: Any) -> Any:
     a, b, c, d = words
     if dtype is u64:
-        low, high = (np.where(place == 0, *pair) for pair in ((a, c), (b, d)))
-        return dtype(low) | dtype(high) << 32
+        halves: Any = np.where(place == 0, a, c), np.where(place == 0, b, d)
+        return u64(halves[0]) | u64(halves[1]) << 32
     low, high = np.where(place == 0, a, b), np.where(place == 2, c, d)
     return dtype(np.where(place < 2, low, high))
 
