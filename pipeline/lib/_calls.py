@@ -7,7 +7,6 @@ negate.over(x.shape)(x, y)
 return call.result()
 """
 
-import importlib
 import math
 from functools import lru_cache
 from typing import Any
@@ -17,8 +16,8 @@ import numpy as np
 import ruda
 
 from . import _gradients
-from ._homes import Home, NumPy, home_of, permuted, shares_host_memory
-from ._types import category
+from ._homes import Home, NumPy, home_of, permuted, resolved, shares_host_memory
+from ._types import category, dtype_named
 
 Shape = tuple[int, ...]
 
@@ -40,6 +39,8 @@ class Call:
         """
         self.name, self._arrays = name, arrays
         self._outs = out if isinstance(out, tuple) else () if out is None else (out,)
+        if self._outs and _gradients.are_wanted(arrays + self._outs) and any(one is not None for one in self._outs):
+            raise ValueError(f"{name}: `out` cannot record a gradient: leave it out, or use torch.no_grad()")
         self._outputs: list[tuple[Any, ruda.Tensor | None]] = []
         """What `Home.allocate` made, or None if `out` is written in place; and the tensor that kernels write."""
         self._orders: dict[int, Shape] = {}
@@ -52,8 +53,10 @@ class Call:
                     self._home = home
                 if home.is_host:
                     has_host_arrays = has_host_arrays or hasattr(array, "dtype")
-                elif (its := (tensor := ruda.asarray(array)).client) is not client:
-                    is_scattered, client = is_scattered or client is not None, its
+                else:
+                    tensor = _read(array, None) if len(placed) < len(arrays) else ruda.asarray(array)
+                    if (its := tensor.client) is not client:
+                        is_scattered, client = is_scattered or client is not None, its
             placed.append(tensor)
         self.client = client or host or ruda.ComputeClient()
         self.capabilities = self.client.capabilities
@@ -65,7 +68,7 @@ class Call:
         self._out_tensors, self.tensors = placed[len(arrays) :], placed[: len(arrays)]
         for place, array in enumerate(arrays):
             if placed[place] is None and array is not None:
-                self.tensors[place] = self.tensor(array)
+                self.tensors[place] = _read(array, self.client)
 
     def tensor(self, host_array: Any) -> ruda.Tensor:
         """On the call's device."""
@@ -104,7 +107,7 @@ class Call:
         array, tensor = self._arrays[place], self.tensors[place]
         if self._outs or array is None or tensor.dtype != dtype or _gradients.are_wanted(self._arrays):
             return False
-        if (home := home_of(array)).is_writable():
+        if (home := home_of(array)).is_writable() and resolved(array) is array:
             self._outs, self._out_tensors = (array,), [None if home.is_host else tensor]
         return bool(self._outs)
 
@@ -150,6 +153,8 @@ class Call:
         out, tensor = self._outs[place], self._out_tensors[place]
         if not hasattr(out, "dtype") or isinstance(out, np.generic):
             raise TypeError(f"{self.name}: `out` must be an array, not a {type(out).__name__}")
+        if isinstance(out, np.ndarray) and not out.flags.writeable:
+            raise ValueError(f"{self.name}: `out` is read-only")
         if tuple(out.shape) != shape:
             raise ValueError(f"{self.name}: `out` has shape {tuple(out.shape)}, but the result has {shape}")
         if tensor is None and shares_host_memory(self.client):
@@ -164,11 +169,8 @@ class Call:
         """What the function returns: its outputs, as a tuple if there are several."""
         if len(self._outs) not in (0, len(self._outputs)):
             raise ValueError(f"{self.name}: `out` must have an entry for each of its {len(self._outputs)} results")
-        is_recorded = _gradients.are_wanted(self._arrays)
-        if is_recorded and any(out is not None for out in self._outs):
-            raise ValueError(f"{self.name}: `out` cannot record a gradient: leave it out, or use torch.no_grad()")
         results = [self._deliver(place, *output) for place, output in enumerate(self._outputs)]
-        if is_recorded:
+        if _gradients.are_wanted(self._arrays):
             results = list(_gradients.recorded(self.name, backward, self._arrays, results))
         return results[0] if len(results) == 1 else tuple(results)
 
@@ -189,16 +191,21 @@ class Call:
         return out
 
 
+def _read(argument: Any, client: ruda.ComputeClient | None) -> ruda.Tensor:
+    try:
+        return ruda.asarray(argument, client)
+    except TypeError:
+        if resolved(argument) is argument:
+            raise
+    return ruda.asarray(resolved(argument), client)
+
+
 def is_row_major(tensor: ruda.Tensor) -> bool:
     return _extent(tensor.shape, tensor.strides, tensor.dtype.itemsize)[2]
 
 
 def _dtype_of(host_array: Any) -> Any:
-    name = str(host_array.dtype).removeprefix("torch.")
-    if name.startswith(("bfloat", "float8")):
-        # It teaches NumPy these names.
-        importlib.import_module("ml_dtypes")
-    return np.dtype(name).newbyteorder("=")
+    return dtype_named(host_array.dtype).newbyteorder("=")
 
 
 def _is_same(a: ruda.Tensor, b: ruda.Tensor) -> bool:

@@ -11,7 +11,14 @@ Backward = Callable[..., Sequence[Any]]
 
 def are_wanted(arrays: Sequence[Any]) -> bool:
     torch = sys.modules.get("torch")
-    if torch is None or not torch.is_grad_enabled():
+    if torch is None:
+        return False
+    # The level is negative outside `dual_level()`, and is quicker to read than any tensor's tangent.
+    if getattr(forward := torch.autograd.forward_ad, "_current_level", 0) >= 0:
+        tensors = [array for array in arrays if isinstance(array, torch.Tensor)]
+        if any(forward.unpack_dual(tensor).tangent is not None for tensor in tensors):
+            raise NotImplementedError("ruda.lib has no forward-mode gradients: detach its arguments")
+    if not torch.is_grad_enabled():
         return False
     return any(isinstance(array, torch.Tensor) and array.requires_grad for array in arrays)
 

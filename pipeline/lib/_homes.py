@@ -114,6 +114,11 @@ def permuted(array: Any, axes: tuple[int, ...]) -> Any:
     return array.__array_namespace__().permute_dims(array, axes)
 
 
+def resolved(array: Any) -> Any:
+    """PyTorch's `conj()` and `mH` only set a flag, which a kernel would not see, so such a view is copied."""
+    return array.resolve_conj().resolve_neg() if _is_of(array, "torch", "Tensor") else array
+
+
 @cache
 def shares_host_memory(client: ruda.ComputeClient) -> bool:
     return client.capabilities.device in ("cpu", "sim")

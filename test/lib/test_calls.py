@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ruda
+from ruda.lib import blas, dnn, prim, random, sparse
 from ruda.lib._calls import Call
 
 
@@ -84,7 +85,7 @@ def test_a_wrong_out_is_named():
         difference(X, Y, np.zeros(6, np.int32))
     with pytest.raises(TypeError, match="must be an array"):
         difference(X, Y, [0] * 6)
-    with pytest.raises((ValueError, ruda.LaunchError), match="read-only"):
+    with pytest.raises(ValueError, match="`out` is read-only"):
         difference(X, Y, np.broadcast_to(np.zeros(6, np.float32), 6))
 
 
@@ -105,3 +106,36 @@ def test_a_gradient_is_given_or_refused(torch, place):
         difference(x, y, torch.empty_like(x))
     with torch.no_grad():
         assert not difference(x, y).requires_grad
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")
+def test_no_gradient_is_dropped_in_silence(torch, place):
+    x, y = (torch.tensor(one, device=place) for one in (X, Y))
+    recorded = x.clone().requires_grad_() * 2
+    with pytest.raises(ValueError, match="cannot record a gradient"):
+        difference(x, y, recorded)
+    assert torch.equal(recorded, 2 * x)
+    with torch.autograd.forward_ad.dual_level():
+        assert torch.equal(difference(x, y), x - y.flip(0))
+        with pytest.raises(NotImplementedError, match="forward-mode"):
+            difference(torch.autograd.forward_ad.make_dual(x, y), y)
+
+
+@pytest.mark.only("cpu", "cuda")
+def test_lazily_conjugated_and_negated_views_are_read(torch, place):
+    z = torch.tensor(X + 1j * Y, device=place)
+    assert torch.equal(difference(z.conj(), z), z.conj() - z.flip(0))
+    assert torch.equal(difference(z.real, z.conj().imag), z.real + z.imag.flip(0))
+    assert torch.equal(blas.axpy(z, z.conj()), z + z.conj())
+    with pytest.raises(TypeError, match="lazily"):
+        difference(z, z, z.clone().conj())
+
+
+@pytest.mark.only("cpu", "cuda")
+def test_dtypes_and_numbers_of_other_kinds(torch, place):
+    x = torch.tensor(X, device=place)
+    assert torch.equal(prim.cumsum(x, 0, torch.float64), x.cumsum(0, dtype=torch.float64))
+    assert random.uniform(1, 2, torch.float64) == random.uniform(1, 2, np.float64)
+    assert sparse.coo_array((2, 2), dtype=torch.float32).dtype == np.float32
+    assert blas.axpy(X, Y.copy(), a=np.array(2.0)).tolist() == list(2 * X + Y)
+    assert dnn.hardtanh(np.array([1, 2**64 - 1], np.uint64), 2, np.inf).tolist() == [2, 2**64 - 1]

@@ -9,9 +9,9 @@ import ruda
 from ruda import cdiv, tile
 
 from .._calls import Call
-from .._types import FLOAT, INTEGER, DType, category
+from .._types import FLOAT, INTEGER, DType, category, dtype_named
 from ._kernels import Factor, sums_of
-from ._operands import as_factor, assign, dtype_named, harmless, is_aligned, padded, promoted, sums_dtype, transposed
+from ._operands import as_factor, assign, harmless, is_aligned, padded, promoted, sums_dtype, transposed
 from ._products import multiply
 from ._schedules import Machine, for_matrices
 

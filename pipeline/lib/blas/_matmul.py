@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._calls import Call
-from .._types import BOOL, FLOAT, INTEGER, DType, category, working
-from ._operands import dtype_named, promoted, transposed
+from .._types import BOOL, FLOAT, INTEGER, DType, category, dtype_named, working
+from ._operands import promoted, transposed
 from ._products import multiply
 
 Shape = tuple[int, ...]

@@ -1,6 +1,5 @@
 """The types of a product, and the copies that give its tensors a layout that matrix instructions take."""
 
-import importlib
 from typing import Any
 
 import numpy as np
@@ -26,17 +25,6 @@ def promoted(*dtypes: DType) -> DType:
 
 def sums_dtype(dtype: DType) -> DType:
     return np.dtype(np.int32) if dtype.itemsize == 1 and category(dtype) != FLOAT else working(dtype)
-
-
-def dtype_named(given: Any) -> DType:
-    """It may be PyTorch's."""
-    if type(given).__module__ == "torch":
-        given = str(given).removeprefix("torch.")
-    if isinstance(given, str) and given.startswith(("bfloat", "float8")):
-        # It teaches NumPy these names.
-        importlib.import_module("ml_dtypes")
-    found: DType = np.dtype(given)
-    return found
 
 
 def block_length(function: str, name: str, length: int, count: int) -> int:

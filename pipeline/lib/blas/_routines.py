@@ -169,7 +169,7 @@ def _typed(call: Call, **factors: Any) -> tuple[DType, list[complex]]:
     if category(dtype) < FLOAT or dtype.itemsize == 1:
         dtype = promoted(dtype, np.dtype(np.float32))
     for name, factor in factors.items():
-        if not isinstance(factor, numbers.Number | np.generic):
+        if not isinstance(factor[()] if isinstance(factor, np.ndarray) else factor, numbers.Number | np.generic):
             raise TypeError(f"{call.name}: `{name}` must be a number, not a {type(factor).__name__}")
     found = list(map(complex, factors.values()))
     if any(one.imag for one in found):

@@ -11,9 +11,9 @@ import ruda
 from ruda import tile
 
 from .._calls import Call
-from .._types import COMPLEX, FLOAT, DType, category, require_floats
+from .._types import COMPLEX, FLOAT, DType, category, dtype_named, require_floats
 from ._kernels import Epilogue, Factor
-from ._operands import as_factor, block_length, dtype_named, harmless, promoted, sums_dtype
+from ._operands import as_factor, block_length, harmless, promoted, sums_dtype
 from ._products import multiply, run
 from ._schedules import Machine, for_matrices
 

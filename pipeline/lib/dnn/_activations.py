@@ -117,7 +117,9 @@ def _activate(name: str, curve: _Curve, input: Any, inplace: bool, out: Any, *nu
     (x,) = call.tensors
     kind, dtype = category(x.dtype), x.dtype
     if kind == INTEGER and curve.integers == "kept":
-        numbers = tuple(int(np.clip(number, np.iinfo(dtype).min, np.iinfo(dtype).max)) for number in numbers)
+        # Python compares an int with a float exactly.
+        plain = (number.item() if isinstance(number, np.generic) else number for number in numbers)
+        numbers = tuple(dtype.type(min(max(one, np.iinfo(dtype).min), np.iinfo(dtype).max)) for one in plain)
     else:
         if kind in (BOOL, INTEGER) and curve.integers == "promoted":
             dtype = np.dtype(np.float32)

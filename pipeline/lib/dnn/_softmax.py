@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._calls import Call
-from .._types import FLOAT, category
-from ..blas._operands import dtype_named
+from .._types import FLOAT, category, dtype_named
 from ._arguments import axis_of, is_usual_float, require_usual_floats
 from ._rows import Box, Function, Tiles, apply, as_rows, row_sums
 

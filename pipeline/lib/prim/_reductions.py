@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 import ruda
 
 from .._calls import Call, Shape
-from .._types import BOOL, COMPLEX, INTEGER, DType, category, working
+from .._types import BOOL, COMPLEX, INTEGER, DType, category, dtype_named, working
 from ._folds import Fold, adding, extreme, find_in_lines, fold_lines, of_results
 from ._lines import lined, merged, outermost_first
 from ._orders import order_of, require_order
@@ -77,9 +77,10 @@ def along(call: Call, x: ruda.Tensor, axis: int | None) -> tuple[ruda.Tensor, in
 def sums_output(call: Call, shape: Shape, source: DType, asked: Any) -> tuple[ruda.Tensor, DType]:
     """Where sums go, and the dtype that NumPy adds in. Unless it is asked for, a wider `out` widens it."""
     if asked is not None:
-        if category(source) == COMPLEX and category(np.dtype(asked)) != COMPLEX:
-            raise TypeError(f"{call.name}: `dtype` is {np.dtype(asked)}, which would drop the imaginary parts")
-        return call.output(shape, asked), np.dtype(asked)
+        asked = dtype_named(asked)
+        if category(source) == COMPLEX and category(asked) != COMPLEX:
+            raise TypeError(f"{call.name}: `dtype` is {asked}, which would drop the imaginary parts")
+        return call.output(shape, asked), asked
     dtype = source if category(source) > INTEGER else np.dtype(np.uint64 if source.kind == "u" else np.int64)
     y = call.output(shape, dtype, casts=True)
     if category(y.dtype) > INTEGER and y.dtype != dtype:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ruda import f32, f64, i32, i64, u32, u64
 
+from .._types import dtype_named
 from ._philox import Words
 
 Distribution = Callable[[Words, Any, Any], Any]
@@ -21,7 +22,7 @@ _WIDE: Any = u64, 64, f64
 def checked(function: str, dtype: Any) -> Any:
     """The scalar type."""
     names = ("uint32", "uint64") if function == "bits" else ("float32", "float64", "float16", "bfloat16")
-    if (chosen := np.dtype(names[0] if dtype is None else dtype)).name not in names:
+    if (chosen := dtype_named(names[0] if dtype is None else dtype)).name not in names:
         raise TypeError(f"{function}: `dtype` must be one of {', '.join(names)}, not {chosen}")
     return chosen.type
 

@@ -2,9 +2,7 @@
 
 from typing import Any, ClassVar, Self, TypeVar
 
-import numpy as np
-
-from .._types import DType
+from .._types import DType, dtype_named
 from . import _conversions, _inputs, _products
 from ._conversions import index_array, with_dtype
 from ._matrices import Matrix
@@ -18,7 +16,7 @@ class _Sparse:
 
     def __init__(self, arg1: Any, shape: Any = None, dtype: Any = None, copy: bool = False) -> None:
         """From a sparse or dense matrix, `(data, (row, col))`, `(data, indices, indptr)`, or a shape."""
-        dtype = None if dtype is None else np.dtype(dtype)
+        dtype = None if dtype is None else dtype_named(dtype)
         is_ours = isinstance(arg1, _Sparse)
         matrix, format = (arg1._matrix, arg1.format) if is_ours else _inputs.read(arg1, self.format, shape, dtype)
         if shape is not None and _inputs.as_shape(shape) != matrix.shape:
