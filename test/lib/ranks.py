@@ -54,6 +54,8 @@ def broadcasts_and_rings(comm, make):
 
 
 def pairs(comm, make):
+    # Otherwise a quick rank's message could be taken for one of the round before.
+    comm.barrier()
     x = make(of_rank(comm.rank))
     if comm.rank:
         return comm.send(x.T, 0, tag=5)
