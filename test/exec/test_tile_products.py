@@ -55,6 +55,19 @@ def test_tf32(orders):
     check(matmul_tf32, ruda.f32, orders, (128, 64), 32)
 
 
+@pytest.mark.parametrize(("dtype", "piece"), [(ruda.f16, (128, 48)), (ruda.f32, (64, 64))])
+def test_a_result_that_is_stored_by_columns(dtype, piece):
+    @ruda.kernel
+    def once(a, b, c):
+        (row, col), (m, n) = c.origin, c.shape
+        c.store(tile.load(a, (row, 0), (m, 64)) @ tile.load(b, (0, col), (64, n)))
+
+    a, b = whole(200, 64, dtype=ruda.f16), whole(64, 88, dtype=ruda.f16, seed=1)
+    c = Placed(np.ones((200, 88), dtype), "columns")
+    once(Placed(a, "rows").tensor, Placed(b, "columns").tensor, ruda.partition(c.tensor, piece))
+    assert_equal(c.numpy(), exact(a) @ exact(b))
+
+
 def test_doubles_keep_every_digit_whether_loaded_or_computed():
     @ruda.kernel
     def twice(a, b, c):

@@ -26,6 +26,7 @@ from .atoms import A, accumulator, step_of
 from .digits import WARP, blocked, contiguous_reach, of_threads, relabelled, reshaped, resized
 from .fold import is_merged
 from .regions import users_of
+from .space import box_width
 from .windows import Windows, unit_axis
 
 _REMADE_OPS = 48
@@ -105,6 +106,7 @@ def _derived(op: Operation, layout: Layout, old: Shape, new: Shape, forwards: bo
 class _Assigner:
     def __init__(self, kernel: kir.KernelOp) -> None:
         self.warps, self.windows, self.ops = kernel.launch.warps, Windows(kernel), list(walk(kernel))
+        self.kernel = kernel
         made = [v for op in self.ops for v in (*op.results, *(op.carried if isinstance(op, kir.LoopOp) else ()))]
         self.leaders = {value: value for value in made if is_tile(value) and not _is_copied(value)}
         for op in self.ops:
@@ -213,9 +215,14 @@ class _Assigner:
             _give(op, of_threads(WARP * self.warps))
         elif isinstance(op, tile.ToThreadsOp):
             _take(op, 0, of_threads(WARP * self.warps))
-        elif isinstance(op, tile.WindowOp) and self.is_scattered(op):
+        elif isinstance(op, tile.WindowOp) and self.is_scattered(op) and not self.is_sent(op):
             layout = self.for_memory(op.shape, [op])
             _take(op, 1 + 4 * len(op.shape), layout) if op.writes else _give(op, layout)
+
+    def is_sent(self, op: tile.WindowOp) -> bool:
+        """Whether the copy engine can store it from the layout that it has."""
+        is_fed = any(isinstance(one, tile.RingOp) and one.ring.engine == "tensor" for one in self.ops)
+        return isinstance(op, tile.StoreOp) and is_fed and box_width(op, self.kernel) > 0
 
     def is_scattered(self, op: tile.WindowOp) -> bool:
         """Whether a trip through shared memory would cost less than accesses of global memory in its class's layout."""

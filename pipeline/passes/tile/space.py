@@ -85,7 +85,7 @@ class PlaceRings(TargetPass):
             space.deepen([op for op in rings if op in early], min(2, stages or 2))
         is_persistent = any(op.ring.engine == "tensor" for op in rings)
         stores = [
-            (op, width) for op in find(kernel, tile.StoreOp) if is_persistent and (width := _box_width(op, kernel))
+            (op, width) for op in find(kernel, tile.StoreOp) if is_persistent and (width := box_width(op, kernel))
         ]
         boxes = [(op, width, space.take_boxes(op, width, kernel.launch.warps)) for op, width in stores]
         # With three slots, a factor that is computed can be written while the last one is being multiplied.
@@ -191,19 +191,17 @@ def box_axes(tiling: Tiling) -> tuple[dict[int, int], int] | None:
     return rows, column
 
 
-def _box_width(store: tile.StoreOp, kernel: kir.KernelOp) -> int:
+def box_width(store: tile.StoreOp, kernel: kir.KernelOp) -> int:
     """In bytes, or 0 if the copy engine cannot make the store. Nothing may wait for it, or be ordered after it."""
     tiling, windows = kir.tiling_of(store.value), Windows(kernel)
     is_last = store.base.has_one_use() and not is_in_loop(store)
     if not is_last or any(op.mode.order != "relaxed" for op in find(kernel, kir.MemoryOp)):
         return 0
-    axes = box_axes(tiling)
-    if (
-        axes is None
-        or axes[1] != store.memory.unit_axis
-        or windows.why_not_whole_runs(store)
-        or windows.why_not_mapped(store)
-    ):
+    if (axes := box_axes(tiling)) is None or windows.why_not_whole_runs(store) or windows.why_not_mapped(store):
+        return 0
+    # The sums of a transposed product have their rows side by side in memory, and are turned on their way to the box.
+    is_turned = axes[0] == {store.memory.unit_axis: BOX_ROWS} and store.memory.dtype.size > 1
+    if axes[1] != store.memory.unit_axis and not is_turned:
         return 0
     ranges = Ranges(kernel)
     if not all(ranges.within(span.first, (0, I64.max), store) for span in store.spans):

@@ -30,6 +30,9 @@ THREAD_ELEMENTS = 1024
 _SUMS = 128
 """How many a thread holds in comfort."""
 
+_LONE_SUMS = 160
+"""Or of a kernel's only wgmma, whose factors need no registers."""
+
 
 @dataclass(frozen=True)
 class ChooseWarps(TargetPass):
@@ -95,6 +98,8 @@ def _best(kernel: kir.KernelOp, target: Target, largest: int) -> int:
     if grouped := [op for op in products if atom_for(op, target) == "wgmma"]:
         blocks = max(cdiv(kir.shape_of(op.result)[M], 64) for op in grouped)
         groups = 3 if blocks % 3 == 0 and blocks % 2 else min(blocks, 2)
+        if len(products) == 1 and largest <= 2 * GROUP * WARP * _LONE_SUMS:
+            needed = min(needed, 2 * GROUP)
         return min(max(GROUP * groups, needed if groups != 3 or largest > 3 * GROUP * WARP * _SUMS else 0), 16)
     # With no asynchronous copies, more threads have fewer factors each to carry to shared memory.
     if "mma" not in target.features or all(atom_for(op, target) == "fma" for op in products):

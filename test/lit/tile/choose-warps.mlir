@@ -1,6 +1,7 @@
 // RUN: ruda-opt %s -p 'choose-warps{target=cuda}' --split-input-file --verify-diagnostics | filecheck %s
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_90a, choose-warps) | filecheck %s --check-prefix=PRODUCT
 // RUN: sed 's/128/192/g' %S/Inputs/matmul.ir | ruda-opt %SCHEDULE(sm_90a, choose-warps) | filecheck %s --check-prefix=THREE
+// RUN: sed 's/128/256/g; s/x256/x144/g; s/width = kir.const 256/width = kir.const 144/' %S/Inputs/matmul.ir | ruda-opt %SCHEDULE(sm_90a, choose-warps) | filecheck %s --check-prefix=PRODUCT
 
 // PRODUCT: tiles warps(8)
 // THREE: tiles warps(12)

@@ -220,9 +220,13 @@ class Rings:
         (offset, width, buffers), axes = map(int, op.through.data), box_axes(tiling_of(op.value))
         assert axes is not None
         rows, column = axes
-        home = tile.Home(dtype, (BOX_ROWS, width // dtype.size), 1, width)
-        address, firsts = self.tensor_map(op, {column: home.columns, **rows}, width)
-        warps, registers = layout.threads[LANE_BITS:], (Digit(2, 1, 1), Digit(2, 0, 8), Digit(home.columns // 8, 1, 8))
+        shape = BOX_ROWS, (columns := width // dtype.size)
+        if column == op.memory.unit_axis:
+            home, lengths = tile.Home(dtype, shape, 1, width), {column: columns, **rows}
+        else:
+            home, lengths = tile.Home(dtype, shape, 0, BOX_ROWS * dtype.size), {**rows, column: columns}
+        address, firsts = self.tensor_map(op, lengths, home.width)
+        warps, registers = layout.threads[LANE_BITS:], (Digit(2, 1, 1), Digit(2, 0, 8), Digit(columns // 8, 1, 8))
         lanes = Digit(2, 1, 2), Digit(2, 1, 4), *(Digit(2, 0, 1 << bit) for bit in range(3))
         box = Tiling(home.shape, Layout(registers, (*lanes, *(Digit(d.size) for d in warps))))
         count, region = math.prod(d.size for d in registers), range(offset, offset + crew.warps * buffers * home.bytes)
