@@ -80,7 +80,7 @@ def _cut_rows(
     groups = min(len(b), rows)
     # Groups are uneven, so pieces are chosen for more rows than the mean.
     schedule = for_matrices(
-        machine, dtype, (groups, cdiv(3 * rows, 2 * groups), out.shape[1]), a.shape[1], may_divide=False
+        machine, dtype, (groups, cdiv(3 * rows, 2 * groups), out.shape[1]), a.shape[1], is_exact=False
     )
     m, n = schedule.piece
     bands = cdiv(rows // m + groups + 1, _BAND)
@@ -120,7 +120,7 @@ def _by_rows(a: Factor, b: Factor, places: Any, out: Any, shape: ruda.Const, ste
 def _cut_sums(
     machine: Machine, a: ruda.Tensor, b: ruda.Tensor, ends: ruda.Tensor, out: ruda.Tensor, dtype: DType, k: int
 ) -> None:
-    schedule = for_matrices(machine, dtype, out.shape, cdiv(k, len(out)), may_divide=False)
+    schedule = for_matrices(machine, dtype, out.shape, cdiv(k, len(out)), is_exact=False)
     _by_sums(a, b, ends, k, ruda.partition(out, (1, *schedule.piece)), schedule.step, sums_dtype(dtype).type)
 
 

@@ -146,7 +146,7 @@ def int4_mm(x: Any, weight: Any, scales: Any, zeros: Any = None, *, bias: Any = 
     elif m == 1 and n and _has_whole_runs(packed, k, group) and _are_whole(offsets):
         runs, words = as_factor(call, a, dtype, aligned=True).reshape(-1, 32), packed.view(np.uint32).reshape(n, -1, 4)
         epilogue = Epilogue(addend=harmless(call, epilogue.addend))
-        _one_row[ruda.cdiv(n, _ROWS), 128 if k > 2048 else 64](
+        _one_row[ruda.cdiv(n, _ROWS), 128 if k > 8192 else 64](
             runs, words, weights.scales, weights.zeros, to, epilogue, min(group // 32, 1 << 30)
         )
     elif to.size:

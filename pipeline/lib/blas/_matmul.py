@@ -24,7 +24,9 @@ def matmul(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None) -> Any:
     factors, result = _dtypes(a.dtype, b.dtype, None if dtype is None else dtype_named(dtype))
     # An integer wraps in the result's own type, even on its way to a wider `out`.
     to = call.output(shape, result, strided=True, casts=category(result) >= FLOAT)
-    multiply(call, a.reshape(left), transposed(b.reshape(right)), to.reshape(full, copy=False), factors)
+    if left != a.shape or right != b.shape:
+        a, b, to = a.reshape(left), b.reshape(right), to.reshape(full, copy=False)
+    multiply(call, a, transposed(b), to, factors)
     return call.result(partial(_gradients, x1, x2))
 
 

@@ -1,5 +1,6 @@
 """The types of a product, and the copies that give its tensors a layout that matrix instructions take."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,9 @@ def block_length(function: str, name: str, length: int, count: int) -> int:
 
 
 def transposed(tensor: ruda.Tensor) -> ruda.Tensor:
-    *batch, rows, columns = range(tensor.ndim)
+    if (rank := tensor.ndim) == 2:
+        return tensor.T
+    *batch, rows, columns = range(rank)
     return tensor.transpose(*batch, columns, rows)
 
 
@@ -50,11 +53,14 @@ def lies_along_k(factor: ruda.Tensor) -> bool:
 
 def is_aligned(tensor: ruda.Tensor) -> bool:
     """Whether its last axis is dense and falls into whole, aligned vectors."""
-    *outer, last = tensor.strides
-    bits = tensor.address | tensor.shape[-1] * last
-    for length, stride in zip(tensor.shape, outer, strict=False):
-        bits |= stride if stride > 0 or length == 1 else 1
-    return last == tensor.dtype.itemsize and bits % ALIGNMENT == 0
+    return tensor.address % ALIGNMENT == 0 and _has_whole_vectors(tensor.shape, tensor.strides, tensor.dtype.itemsize)
+
+
+@lru_cache(maxsize=4096)
+def _has_whole_vectors(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> bool:
+    taken = [stride for length, stride in zip(shape, strides[:-1], strict=False) if length != 1]
+    is_dense = strides[-1] == itemsize and shape[-1] * itemsize % ALIGNMENT == 0
+    return is_dense and all(stride > 0 and stride % ALIGNMENT == 0 for stride in taken)
 
 
 def padded(call: Call, shape: tuple[int, ...], dtype: DType) -> ruda.Tensor:
@@ -72,12 +78,14 @@ def assign(to: ruda.Tensor, source: ruda.Tensor) -> ruda.Tensor:
 
 def as_factor(call: Call, tensor: ruda.Tensor, dtype: DType, aligned: bool) -> ruda.Tensor:
     """With K last. A copy may be longer than it, by zeros."""
+    if not aligned and tensor.dtype == dtype:
+        return tensor
     # Tensor cores cannot read bytes across K.
     if not lies_along_k(tensor) and not (aligned and dtype.itemsize == 1):
         turned = transposed(tensor)
-        suits = tensor.dtype == dtype and (not aligned or is_aligned(turned))
+        suits = tensor.dtype == dtype and is_aligned(turned)
         return tensor if suits else transposed(assign(padded(call, turned.shape, dtype), turned))
-    suits = tensor.dtype == dtype and (not aligned or is_aligned(tensor))
+    suits = tensor.dtype == dtype and is_aligned(tensor)
     return tensor if suits else assign(padded(call, tensor.shape, dtype), tensor)
 
 

@@ -54,13 +54,12 @@ def multiply(
     if n < m and n <= (4 if machine.kind == "cpu" else 32):
         a, b, out, conjugates, epilogue = b, a, transposed(out), conjugates[::-1], _turned(epilogue)
     along_k = lies_along_k(b)
-    is_ready = b.dtype == dtype and (is_aligned(b) if along_k else dtype.itemsize > 1 and is_aligned(transposed(b)))
+    is_ready = out.shape[-2] == 1 and b.dtype == dtype
+    is_ready = is_ready and (is_aligned(b) if along_k else dtype.itemsize > 1 and is_aligned(transposed(b)))
     schedule = schedule_for(machine, dtype, out.shape, a.shape[-1], along_k, is_ready, fast_math)
     aligns = machine.has_matrix_units and schedule.piece[0] > 1 and out.size * a.shape[-1] >= _WORTH_COPIES
-    left, right = (
-        (Conjugate if is_conjugate else Factor)(as_factor(call, tensor, dtype, aligns))
-        for tensor, is_conjugate in zip((a, b), conjugates, strict=True)
-    )
+    left = (Conjugate if conjugates[0] else Factor)(as_factor(call, a, dtype, aligns))
+    right = (Conjugate if conjugates[1] else Factor)(as_factor(call, b, dtype, aligns))
     run(call, left, right, out, epilogue, schedule, sums_dtype(dtype), aligns, _KERNELS[fast_math])
 
 
@@ -76,9 +75,8 @@ def run(
     kernels: tuple[Any, Any] = _KERNELS[False],
 ) -> None:
     (whole, in_parts), piece = kernels, (*[1] * (out.ndim - 2), *schedule.piece)
-    total = ruda.cdiv(a.tensor.shape[-1], schedule.step.depth)
-    steps = ruda.cdiv(total, schedule.parts)
-    if steps < total:
+    if schedule.parts > 1 and (total := ruda.cdiv(a.tensor.shape[-1], schedule.step.depth)) > 1:
+        steps = ruda.cdiv(total, schedule.parts)
         parts = padded(call, (ruda.cdiv(total, steps), *out.shape), sums)
         in_parts(a, b, ruda.partition(parts, (1, *piece)), steps, schedule.step)
         together, width = (1, 512) if len(parts) <= 16 else (32, 32) if out.shape[-1] > 4 else (256, 4)

@@ -88,7 +88,7 @@ def _common(a: DType, b: DType) -> DType:
     if a != b and a.itemsize == b.itemsize == 1 and category(a) == category(b) == FLOAT:
         return dtype_named(ruda.bf16)
     found: DType = promoted(a, b)
-    if sums_dtype(found).name != "float32" and found.name not in ("int8", "uint8"):
+    if sums_dtype(found) != np.float32 and found.type not in (np.int8, np.uint8):
         raise TypeError(f"scaled_mm: `mat_a` and `mat_b` must hold floats of up to 32 bits or bytes, not {a} and {b}")
     return found
 

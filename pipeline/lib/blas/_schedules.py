@@ -59,7 +59,7 @@ class _Kind(NamedTuple):
     pieces: tuple[_Piece, ...]
     arithmetic: float
     """A processor's multiply-adds in a microsecond, on factors of 16 bits. Wider ones take longer in proportion."""
-    intake: float = 140e3
+    intake: float = 160e3
     """The bytes that reach a processor in a microsecond."""
     memory: float = 22e3
     """Those that leave memory, for each processor."""
@@ -71,11 +71,17 @@ class _Kind(NamedTuple):
     """The bytes that a piece may have."""
 
 
-_FEW_ROWS = _Piece(16, 64, 512, True), _Piece(32, 64, 256, True), _Piece(64, 32, 512), _Piece(64, 64, 256)
-_MANY_ROWS = _Piece(64, 128, 128), *(_Piece(128, n, 128) for n in range(96, 257, 32))
+_UPRIGHT = _Piece(64, 64, 256), _Piece(64, 128, 128), *(_Piece(128, n, 128) for n in range(96, 257, 32))
+_TRANSPOSED = (
+    _Piece(16, 64, 512, True),
+    *(_Piece(m, 64, 256, True) for m in (32, 48, 80, 112)),
+    *(_Piece(m, 128, 128, True) for m in (80, 96, 144, 208)),
+    *(_Piece(m, 256, 128, True) for m in (112, 144, 160)),
+)
+"""wgmma takes rows in 64s and columns in 8s, so these suit few rows, and numbers of rows that are not round."""
 _PORTABLE = _Piece(16, 64, 128), _Piece(64, 64, 128), _Piece(128, 128, 128)
 _KINDS = {
-    "wgmma": _Kind((*_FEW_ROWS, *_MANY_ROWS), 3.65e6, launch=1),
+    "wgmma": _Kind((*_UPRIGHT, *_TRANSPOSED), 3.7e6, launch=1, most_sums=160 << 10),
     "mma.sync": _Kind((_Piece(16, 64, 256), *_PORTABLE[1:]), 1.5e6, 70e3, 15e3),
     "cooperative_matrix": _Kind(_PORTABLE, 1e6, 50e3, 15e3, latency=1),
     "fma": _Kind(_PORTABLE, 0.35e6, 30e3, 15e3, latency=1.5, most_sums=64 << 10),
@@ -129,8 +135,9 @@ def for_int4(machine: Machine, dtype: DType, shape: Shape, k: int) -> Schedule:
 
 @lru_cache(maxsize=4096)
 def for_matrices(
-    machine: Machine, dtype: DType, shape: Shape, k: int, most_sums: int = 1 << 20, may_divide: bool = True
+    machine: Machine, dtype: DType, shape: Shape, k: int, most_sums: int = 1 << 20, is_exact: bool = True
 ) -> Schedule:
+    """Unless it `is_exact`, the shape is only that of a typical group, and K is not divided."""
     (*batch, m, n), kind, size, processors = shape, _KINDS[machine.kind], dtype.itemsize, machine.processors
     matrices, sums_size = math.prod(batch), max(size, 4)
     # Multiply-adds work on widened factors.
@@ -141,25 +148,30 @@ def for_matrices(
 
     def time(schedule: Schedule) -> float:
         (rows, columns), parts = schedule.piece, schedule.parts
-        programs = matrices * cdiv(m, rows) * cdiv(n, columns) * parts
+        down, missing = cdiv(m, rows), 0
+        if machine.kind == "wgmma" and is_exact:
+            # The copy engine is slower at rows of zeros than at real ones, and many programs run in pairs.
+            down, missing = down + down % 2 * (down >= 16), down * rows - m
+        programs = matrices * down * cdiv(n, columns) * parts
         rounds, length = cdiv(programs, processors), cdiv(k, schedule.step.depth * parts) * schedule.step.depth
         limits = (
             rounds * length * rows * columns / arithmetic,
-            rounds * length * (rows + columns) * size / kind.intake,
-            programs * length * (min(rows, m) + columns) * size / (0.75 * kind.intake * processors),
+            length * (rounds * (rows + columns) + 2 * missing * cdiv(rounds, cdiv(m, rows))) * size / kind.intake,
+            programs * length * (min(rows, m) + columns) * size / (0.615 * kind.intake * processors),
             matrices * k * (m + n) * size / (kind.memory * processors),
             cdiv(programs, at_once(rows, columns)) * length / schedule.step.depth * kind.latency,
         )
-        storing = rounds * rows * columns * sums_size / (0.5 * kind.intake)
-        adding = kind.launch + parts * matrices * m * n * sums_size / (0.55 * kind.memory * processors)
+        storing = rounds * rows * columns * sums_size / (0.37 * kind.intake)
+        adding = kind.launch + parts * matrices * m * n * sums_size / (0.43 * kind.memory * processors)
         # Limits that are near each other overlap only in part.
         return float(sum(limit**4 for limit in limits) ** 0.25 + storing + adding * (parts > 1))
 
     def choices(piece: _Piece) -> list[Schedule]:
         # The parts' sums take no more room than the factors, give or take.
-        limit = 2 * k * (m + n) // (m * n) if may_divide else 1
+        limit = 2 * k * (m + n) // (m * n) if is_exact else 1
         filling = min(at_once(piece.m, piece.n) // (matrices * cdiv(m, piece.m) * cdiv(n, piece.n)), limit)
         return [piece.schedule(dtype, max(parts, 1)) for parts in (1, filling // 4, filling // 2, filling)]
 
     pieces = (piece for piece in kind.pieces if piece.m * piece.n <= min(kind.most_sums // sums_size, most_sums))
+    pieces = (piece for piece in pieces if is_exact or piece.m.bit_count() == 1)
     return min((schedule for piece in pieces for schedule in choices(piece)), key=time)
