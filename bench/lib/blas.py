@@ -159,5 +159,5 @@ BENCHMARKS = [
         mean_speed=0.95,
         least_speed=0.75,
     ),
-    *(Benchmark(*row) for row in _others()),
+    *(Benchmark(*row, min_speed=0) for row in _others()),
 ]

@@ -163,8 +163,10 @@ def for_matrices(
         )
         storing = rounds * rows * columns * sums_size / (0.37 * kind.intake)
         adding = kind.launch + parts * matrices * m * n * sums_size / (0.43 * kind.memory * processors)
+        # With an epilogue a large transposed piece is short of registers, so it must win clearly.
+        doubt = 1.03 if schedule.step.transposed and columns > 128 else 1
         # Limits that are near each other overlap only in part.
-        return float(sum(limit**4 for limit in limits) ** 0.25 + storing + adding * (parts > 1))
+        return float(doubt * sum(limit**4 for limit in limits) ** 0.25 + storing + adding * (parts > 1))
 
     def choices(piece: _Piece) -> list[Schedule]:
         # The parts' sums take no more room than the factors, give or take.
