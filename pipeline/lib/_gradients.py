@@ -44,9 +44,15 @@ def _function() -> Any:
         if context.differentiate is None:
             raise NotImplementedError(f"ruda.lib's {context.name} has no gradient: detach its arguments")
         # Reading them raises if one has been changed since.
-        _ = context.saved_tensors
-        found, wanted = context.differentiate(*gradients), context.needs_input_grad[1:]
-        return None, *(gradient if is_wanted else None for gradient, is_wanted in zip(found, wanted, strict=True))
+        sources, wanted = (*context.saved_tensors, *gradients), context.needs_input_grad[1:]
+        with torch.no_grad():
+            found = context.differentiate(*gradients)
+        found = [gradient if is_wanted else None for gradient, is_wanted in zip(found, wanted, strict=True)]
+        if are_wanted(sources):
+            # Under `create_graph`. `once_differentiable` would miss that they depend on the arguments too.
+            name = f"gradient of {context.name}"
+            found = [None if one is None else recorded(name, None, sources, [one])[0] for one in found]
+        return None, *found
 
-    methods = {"forward": forward, "backward": torch.autograd.function.once_differentiable(backward)}
+    methods = {"forward": forward, "backward": backward}
     return type("Ruda", (torch.autograd.Function,), {name: staticmethod(one) for name, one in methods.items()})

@@ -115,6 +115,10 @@ def test_no_gradient_is_dropped_in_silence(torch, place):
     with pytest.raises(ValueError, match="cannot record a gradient"):
         difference(x, y, recorded)
     assert torch.equal(recorded, 2 * x)
+    (slope,) = torch.autograd.grad(difference(recorded, y, has_gradient=True).sum(), recorded, create_graph=True)
+    assert slope.tolist() == [1] * 6
+    with pytest.raises(NotImplementedError, match="gradient of difference has no gradient"):
+        (slope + recorded).sum().backward()
     with torch.autograd.forward_ad.dual_level():
         assert torch.equal(difference(x, y), x - y.flip(0))
         with pytest.raises(NotImplementedError, match="forward-mode"):
