@@ -24,7 +24,8 @@ def _random(*shape, dtype=torch.bfloat16):
 
 def _beside_a_copy(ours, moved, theirs=None):
     source = _random(moved // 4)
-    copy = partial(torch.empty_like(source).copy_, source)
+    # In a graph, the driver's own copy is a fifth slower at some lengths, which would flatter us.
+    copy = partial(torch.neg, source, out=torch.empty_like(source))
     return race(ours, copy, {"PyTorch": theirs} if theirs else None, bytes_moved=moved)
 
 
