@@ -136,7 +136,7 @@ def test_int4(batch, k, group, dtype, zeros):
     digits = np.stack([packed & 15, packed >> 4], -1).reshape(70, -1)[:, :k]
     digits = digits - (spread(offsets, (1, group), digits.shape) if zeros else 8.0)
     weights = digits * spread(scales, (1, group), digits.shape)
-    found = blas.int4_mm(x, packed, scales, offsets, bias=bias)
+    found = blas.int4_mm(x, packed, scales, offsets, group_size=group, bias=bias)
     assert found.dtype == dtype
     # Each weight may be rounded to the dtype.
     check(found, x, weights.T, 2 * float(ml_dtypes.finfo(dtype).eps), wide(bias))
@@ -146,6 +146,8 @@ def test_int4(batch, k, group, dtype, zeros):
 def test_mistakes_are_named():
     a, b, ends, packed = random((4, 96)), random((2, 96, 4)), np.array([1, 4]), random((4, 48), "uint8")
     for error, text, work in [
+        (ValueError, "may mean groups of 48", lambda: blas.int4_mm(a, packed, random((4, 2)))),
+        (ValueError, "`group_size` is 48", lambda: blas.int4_mm(a, packed, random((4, 2)), group_size=48)),
         (ValueError, "`offs` is needed", lambda: blas.grouped_mm(a, b)),
         (ValueError, "numbers of groups", lambda: blas.grouped_mm(a, b, offs=ends[:1])),
         (TypeError, "`offs` must be a vector of integers", lambda: blas.grouped_mm(a, b, offs=ends / 1)),

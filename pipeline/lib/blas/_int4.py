@@ -112,10 +112,20 @@ def _decode(weights: Int4, out: Any) -> None:
     out.store(weights.load((), out.origin, out.shape))
 
 
-def int4_mm(x: Any, weight: Any, scales: Any, zeros: Any = None, *, bias: Any = None, out: Any = None) -> Any:
+def int4_mm(
+    x: Any,
+    weight: Any,
+    scales: Any,
+    zeros: Any = None,
+    *,
+    group_size: int | None = None,
+    bias: Any = None,
+    out: Any = None,
+) -> Any:
     """`x @ ((digits - zeros) * scales).T + bias`, where `weight` holds the (n, k) digits two to a byte, low half first.
 
-    `scales` and `zeros` have an entry for each group of digits in a row. With no `zeros`, each is 8.
+    `scales` and `zeros` have an entry for each group of digits in a row. With no `zeros`, each is 8. `group_size` is a
+    power of two, and is needed only where the shapes leave it in doubt.
     """
     call = Call("int4_mm", x, weight, scales, zeros, bias, out=out)
     a, packed, of_groups, offsets, addend = call.tensors
@@ -127,7 +137,7 @@ def int4_mm(x: Any, weight: Any, scales: Any, zeros: Any = None, *, bias: Any = 
     n, k, dtype = len(packed), a.shape[-1], a.dtype
     if of_groups.ndim != 2 or len(of_groups) != n:
         raise ValueError(f"int4_mm: `scales` must be a matrix of {n} rows, and has shape {of_groups.shape}")
-    if (group := block_length("int4_mm", "scales", k, of_groups.shape[1])) < 2:
+    if (group := _group_length(k, of_groups.shape[1], group_size)) < 2:
         raise ValueError("int4_mm: `scales` must have at most one entry for each byte of `weight`")
     for name, tensor, shape in ("zeros", offsets, of_groups.shape), ("bias", addend, (n,)):
         if tensor is not None and (tensor.shape != shape or category(tensor.dtype) > FLOAT):
@@ -154,6 +164,20 @@ def int4_mm(x: Any, weight: Any, scales: Any, zeros: Any = None, *, bias: Any = 
         aligns = machine.has_matrix_units and schedule.piece[0] > 1
         run(call, Factor(as_factor(call, a, dtype, aligns)), weights, to, epilogue, schedule, working(dtype), aligns)
     return call.result()
+
+
+def _group_length(k: int, count: int, given: int | None) -> int:
+    found = block_length("int4_mm", "scales", k, count)
+    if given is None and count > 1 and k % count == 0 and k // count != found:
+        raise ValueError(
+            f"int4_mm: {count} scales for {k} digits may mean groups of {k // count}, which is no power of two: "
+            f"if they are of {found} and the last is short, give `group_size`"
+        )
+    if given is not None and (given != found if count > 1 else given < k):
+        raise ValueError(
+            f"int4_mm: `group_size` is {given}, but must be a power of two that cuts {k} digits in {count}"
+        )
+    return found
 
 
 def _has_whole_runs(packed: ruda.Tensor, k: int, group: int) -> bool:

@@ -66,7 +66,7 @@ def atom_for(op: tile.MmaOp, target: Target, warps: int | None = None) -> str:
 
 def instructions_of(target: Target) -> dict[str, tuple[DType, ...]]:
     """The factors that each of its tensor cores' instructions takes as they are."""
-    usual = F16, BF16, F32, F64, I8, U8
+    usual = F16, BF16, F32, I8, U8
     more = FP8 * ("mma_f8" in target.features) + (F64,) * ("mma_f64" in target.features)
     known = {"wgmma": ("wgmma", usual + FP8), "mma": ("mma.sync", usual + more)}
     found = dict(entry for feature, entry in known.items() if feature in target.features)
