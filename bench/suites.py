@@ -28,6 +28,8 @@ SUITES = {
     "nvrtc-rust": ("rust", _NVRTC),
     "ptx-rust": ("rust", _PTX),
     "cargo": ("rebuilds", {"RUDA_DEVICE": "cpu"}),
+    "llm": ("llm", {"RUDA_DEVICE": "cuda"}),
+    "cpu-llm": ("llm", {"RUDA_DEVICE": "cpu"}),
     "mpi": ("mpi", {"RUDA_DEVICE": "cpu"}),
     "wgpu": ("portable", {"RUDA_DEVICE": "wgpu"}),
     "vulkan": ("portable", {"RUDA_DEVICE": "vulkan"}),

@@ -89,6 +89,7 @@ def test_the_causal_mask_of_the_lower_right_corner(length, keys, monkeypatch):
     mask = torch.ones(length, keys, dtype=torch.bool).tril(keys - length)
     found = dnn.scaled_dot_product_attention(q, k, v, causal_lower_right(length, keys), enable_gqa=True)
     close(found, reference(q, k, v, mask, enable_gqa=True))
+    assert torch.equal(dnn.scaled_dot_product_attention(q, k, v, "causal_lower_right", enable_gqa=True), found)
 
 
 @pytest.mark.only("cpu")

@@ -115,6 +115,10 @@ def scaled_dot_product_attention(
     refuse("scaled_dot_product_attention", dropout_p=dropout_p)
     # PyTorch's `causal_upper_left` and `causal_lower_right` give a tensor with no elements that only names a mask.
     corner = attn_mask.variant.name if type(attn_mask).__name__ == "CausalBias" else None
+    if isinstance(attn_mask, str):
+        if attn_mask not in ("causal_upper_left", "causal_lower_right"):
+            raise ValueError(f"scaled_dot_product_attention: no `attn_mask` is called {attn_mask!r}")
+        corner = attn_mask.removeprefix("causal_").upper()
     if corner and is_causal:
         raise ValueError("scaled_dot_product_attention: give a causal `attn_mask` or `is_causal`, not both")
     attn_mask = None if corner else attn_mask
