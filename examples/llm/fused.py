@@ -75,8 +75,8 @@ def project(linears: Any, x: Any, norm: Norm, out: Any, depth: ruda.Const[int]) 
 
 
 @ruda.kernel
-def project_and_gate(gate: Linear, up: Linear, x: Any, norm: Norm, out: Any, depth: ruda.Const[int]) -> None:
-    opening, signal = products((gate, up), *out.origin, *out.shape, x, norm, depth)
+def project_and_gate(linears: Any, x: Any, norm: Norm, out: Any, depth: ruda.Const[int]) -> None:
+    opening, signal = products(linears, *out.origin, *out.shape, x, norm, depth)
     out.store(silu(opening) * signal)
 
 

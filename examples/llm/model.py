@@ -18,6 +18,8 @@ from ruda.lib import dnn
 STRETCH = 64
 """The cached tokens that one program attends to."""
 
+ROWS, MOST_WARPS = 2, 5
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -28,8 +30,7 @@ class Layer:
     values: ruda.Tensor
     output: Linear
     before_feed_forward: Norm
-    gate: Linear
-    up: Linear
+    gated: tuple[Linear, Linear]
     down: Linear
 
 
@@ -78,7 +79,8 @@ class Model:
             values,
             linear("self_attn.o"),
             norm("post_attention_layernorm"),
-            *(linear(f"mlp.{name}") for name in ("gate", "up", "down")),
+            (linear("mlp.gate"), linear("mlp.up")),
+            linear("mlp.down"),
         )
 
     def generate(self, prompt: Sequence[int], sample: Sampler) -> Iterator[int]:
@@ -98,29 +100,32 @@ class Model:
         a, x, heads = self.architecture, self._x, self._attended.shape[1]
         fused.embed.over((1, a.width))(self._table, self.token, x[None])
         for layer in self._layers:
-            fused.project(layer.qkv, x, layer.before_attention, *self._rows(self._new.reshape(-1), x))
+            self._project(fused.project, layer.qkv, x, self._new.reshape(-1), layer.before_attention)
             cache = (partition(tensor, (1, STRETCH, a.head_size)) for tensor in (layer.keys, layer.values))
             parts = partition(self._mixed, (1, 1, heads, a.head_size)), partition(self._shares, (1, 1, heads))
             fused.attend_in_parts(self._new, self.position, self._rotation, layer.head_norms, *cache, *parts)
             each_head = partition(self._attended, (1, 1, a.head_size))
             fused.join_parts(self._mixed, self._shares, self.position, STRETCH, each_head)
-            attended = self._attended.reshape(-1)
-            fused.project_and_add(layer.output, attended, *self._rows(x, attended))
-            fused.project_and_gate(layer.gate, layer.up, x, layer.before_feed_forward, *self._rows(self._gated, x))
-            fused.project_and_add(layer.down, self._gated, *self._rows(x, self._gated))
+            self._project(fused.project_and_add, layer.output, self._attended.reshape(-1), x)
+            self._project(fused.project_and_gate, layer.gated, x, self._gated, layer.before_feed_forward, at_once=2)
+            self._project(fused.project_and_add, layer.down, self._gated, x)
         fused.advance.over(1)(self.position)
         self._score()
 
     def _score(self) -> None:
-        fused.project((self._head,), self._x, self._last_norm, *self._rows(self.logits, self._x))
+        self._project(fused.project, (self._head,), self._x, self.logits, self._last_norm)
 
-    def _rows(self, out: ruda.Tensor, x: ruda.Tensor) -> tuple[Any, int]:
-        """The pieces of a matrix's product with `x`, and how much of `x` to take in a step."""
+    def _project(
+        self, kernel: Any, weights: Any, x: ruda.Tensor, out: ruda.Tensor, *norm: Norm, at_once: int = 1
+    ) -> None:
+        """Launches a kernel that multiplies `x` by so many matrices `at_once`."""
         if self.client.capabilities.device == "cpu":
             rows, depth = 4, 64
         else:
-            rows, depth = 2, len(x) if len(x) <= 4096 else ruda.cdiv(len(x), 256 * ruda.cdiv(len(x), 4096)) * 256
-        return partition(out, math.gcd(rows, self.architecture.head_size)), depth
+            # A thread takes 8 elements of two rows in a step. It then has few registers, so many loads are in flight.
+            warps = ruda.cdiv(len(x), 256 * ruda.cdiv(len(x), 256 * MOST_WARPS))
+            kernel, rows, depth = kernel.tuned(warps=warps), ROWS // at_once, 256 * warps
+        kernel(weights, x, *norm, partition(out, math.gcd(rows, self.architecture.head_size)), depth)
 
     def prefill(self, prompt: Sequence[int]) -> None:
         """Starts afresh, and leaves the `logits` of the token after these. Chunks keep the activations small."""
@@ -151,7 +156,7 @@ class Model:
             keys, values = layer.keys[:, :end], layer.values[:, :end]
             dnn.scaled_dot_product_attention(turned, keys, values, "causal_lower_right", enable_gqa=True, out=q)
             fused.add.over(x.shape)(dnn.linear(q.transpose(1, 0, 2).reshape(count, -1), *layer.output), x)
-            opening, signal = linears(layer.before_feed_forward, layer.gate, layer.up)
+            opening, signal = linears(layer.before_feed_forward, *layer.gated)
             fused.gate.over(signal.shape)(opening, signal)
             fused.add.over(x.shape)(dnn.linear(signal, *layer.down), x)
         return x

@@ -133,7 +133,7 @@ def test_each_problem_gets_one_line(tmp_path):
     saved(tmp_path, "llama")
     config = json.loads((tmp_path / "config.json").read_text())
     assert "the architecture 'gpt2' is unknown" in refusal("w1", model_type="gpt2")
-    assert "GiB, and cpu has" in refusal("w1", hidden_size=1 << 20)
+    assert "GiB, and cpu has" in refusal("w1", hidden_size=1 << 30)
     assert "has 513 tokens, and the model's context is 512" in refusal("w1 " * 513)
     assert "has no chat template" in refusal("w1", "--chat")
     assert "but config.json says (300, 192)" in refusal("w1", hidden_size=192)
