@@ -18,8 +18,6 @@ from ruda.lib import dnn
 STRETCH = 64
 """The cached tokens that one program attends to."""
 
-ROWS, MOST_WARPS = 2, 5
-
 
 @dataclass(frozen=True)
 class Layer:
@@ -122,9 +120,11 @@ class Model:
         if self.client.capabilities.device == "cpu":
             rows, depth = 4, 64
         else:
-            # A thread takes 8 elements of two rows in a step. It then has few registers, so many loads are in flight.
-            warps = ruda.cdiv(len(x), 256 * ruda.cdiv(len(x), 256 * MOST_WARPS))
-            kernel, rows, depth = kernel.tuned(warps=warps), ROWS // at_once, 256 * warps
+            # A thread takes 8 or 16 elements of two rows in a step. With so few registers, many threads are loading.
+            each_warp = 256 if len(x) <= 8192 else 512
+            steps = ruda.cdiv(len(x), 5 * each_warp)
+            warps = ruda.cdiv(len(x), steps * each_warp)
+            kernel, rows, depth = kernel.tuned(warps=warps), 2 // at_once, warps * each_warp
         kernel(weights, x, *norm, partition(out, math.gcd(rows, self.architecture.head_size)), depth)
 
     def prefill(self, prompt: Sequence[int]) -> None:
