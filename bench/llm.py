@@ -9,6 +9,7 @@ import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -32,6 +33,7 @@ SHAPES = {"4B": (2560, 9728, 36, 32, True), "32B": (5120, 25_600, 64, 64, False)
 
 
 def hardware():
+    transformers.logging.disable_progress_bar()
     if not (ON_CPU or torch.cuda.is_available()):
         raise Unavailable("PyTorch sees no GPU")
     model = f"{platform.machine()}, {torch.get_num_threads()} threads" if ON_CPU else torch.cuda.get_device_name()
@@ -49,22 +51,24 @@ def smol():
     return transformers.AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct", dtype=torch.float32)
 
 
-@torch.inference_mode()
-def their_steps(theirs, prompt, follow=None):
-    """Each token with its logits. It takes in the tokens to `follow` in place of its own."""
-    tokens, cache = prompt, None
-    for step in itertools.count():
-        result = theirs(torch.tensor([tokens], device=theirs.device), past_key_values=cache, logits_to_keep=1)
-        cache, logits = result.past_key_values, result.logits[0, -1]
-        yield (token := int(logits.argmax())), logits
-        tokens = [follow[step] if follow else token]
+def our_times(ours, prompt, count):
+    tokens = itertools.islice(ours.generate(prompt, Sampler()), count)
+    return [time.perf_counter(), *(time.perf_counter() for _ in tokens)]
 
 
-def rates(steps, count):
+def their_times(theirs, prompt, count):
+    """A streamer is given the prompt, and then each token."""
+    times, tokens = [], torch.tensor([prompt], device=theirs.device)
+    streamer = SimpleNamespace(put=lambda _: times.append(time.perf_counter()), end=lambda: None)
+    lengths = {"min_new_tokens": count, "max_new_tokens": count}
+    theirs.generate(tokens, attention_mask=torch.ones_like(tokens), do_sample=False, streamer=streamer, **lengths)
+    return times
+
+
+def rates(times):
     """Seconds to the first token, and tokens a second from then on."""
-    start = time.perf_counter()
-    times = [time.perf_counter() for _ in itertools.islice(steps, count + 1)]
-    return times[0] - start, count / (times[-1] - times[0])
+    start, first, *rest = times
+    return first - start, len(rest) / (rest[-1] - first)
 
 
 def bytes_in_use():
@@ -94,16 +98,16 @@ def decoding(make, goal):
     size = theirs.dtype.itemsize
     held, cached = architecture.parameters * size, architecture.cached(CONTEXT + count) * size
 
-    errors = []
-    for (_, logits), (_, expected) in zip(found, their_steps(theirs, prompt, [one for one, _ in found]), strict=False):
-        expected = expected.float().cpu().numpy()
-        errors.append(np.linalg.norm(logits - expected) / np.linalg.norm(expected))
+    with torch.inference_mode():
+        tokens = torch.tensor([prompt + [token for token, _ in found[:-1]]], device=theirs.device)
+        expected = theirs(tokens, logits_to_keep=len(found)).logits[0].float().cpu().numpy()
+    errors = np.linalg.norm([logits for _, logits in found] - expected, axis=1) / np.linalg.norm(expected, axis=1)
     # transformers also rounds the residual stream to bf16, in each of dozens of layers.
     assert max(errors) < (1e-4 if size == 4 else 0.1), f"the logits are off by {max(errors):.1%}"
 
     rounds = []
     for _ in range(ROUNDS):
-        rounds.append(rates(ours.generate(prompt, Sampler()), count) + rates(their_steps(theirs, prompt), 16))
+        rounds.append(rates(our_times(ours, prompt, count)) + rates(their_times(theirs, prompt, 32)))
     first, rate, their_first, their_rate = map(statistics.median, zip(*rounds, strict=True))
     read = held - (0 if architecture.is_tied else architecture.vocabulary * architecture.width * size) + cached
     least = their_rate if goal == "transformers" else goal

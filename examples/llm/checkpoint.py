@@ -6,12 +6,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub.utils
+import huggingface_hub
 import jinja2.sandbox
 import ml_dtypes  # noqa: F401  (without it, safetensors cannot give bf16 to NumPy)
 import safetensors
 import tokenizers
 from architecture import Architecture, ModelError
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 import ruda
 
@@ -34,7 +35,7 @@ class Checkpoint:
         if (folder := Path(self._name).expanduser()).is_dir():
             return folder
         if not sys.stderr.isatty():
-            huggingface_hub.utils.disable_progress_bars()
+            disable_progress_bars()
         try:
             return Path(huggingface_hub.snapshot_download(self._name, allow_patterns=list(patterns)))
         except (OSError, ValueError) as error:

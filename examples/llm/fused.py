@@ -48,8 +48,9 @@ def embed(table: Any, tokens: Any, x: Any) -> None:
 # One token
 
 
-def products(linears: Any, first: int, rows: int, x: Any, norm: Norm | None, depth: int) -> list[Any]:
+def products(linears: Any, first: int, shape: tuple[int], x: Any, norm: Norm | None, depth: int) -> list[Any]:
     """Some rows of each `linear(norm(x))`. The norm's scale is a number, so it can wait until the end."""
+    (rows,) = shape
     sums, squares = [tile.zeros((rows, depth), f32) for _ in linears], tile.zeros(depth, f32)
     for k in range(0, len(x), depth):
         part = tile.load(x, k, depth)
@@ -67,22 +68,22 @@ def products(linears: Any, first: int, rows: int, x: Any, norm: Norm | None, dep
 @ruda.kernel
 def project(linears: Any, x: Any, norm: Norm, out: Any, depth: ruda.Const[int]) -> None:
     """`out` is the results of the linears, end to end. No piece lies across two."""
-    (row,), (rows,) = out.origin, out.shape
+    (row,) = out.origin
     for linear in linears:
         if 0 <= row < len(linear.weight):
-            out.store(*products((linear,), row, rows, x, norm, depth))
+            out.store(*products((linear,), row, out.shape, x, norm, depth))
         row -= len(linear.weight)
 
 
 @ruda.kernel
 def project_and_gate(linears: Any, x: Any, norm: Norm, out: Any, depth: ruda.Const[int]) -> None:
-    opening, signal = products(linears, *out.origin, *out.shape, x, norm, depth)
+    opening, signal = products(linears, out.origin[0], out.shape, x, norm, depth)
     out.store(silu(opening) * signal)
 
 
 @ruda.kernel
 def project_and_add(linear: Linear, x: Any, out: Any, depth: ruda.Const[int]) -> None:
-    out.store(out.load() + products((linear,), *out.origin, *out.shape, x, None, depth)[0])
+    out.store(out.load() + products((linear,), out.origin[0], out.shape, x, None, depth)[0])
 
 
 @ruda.kernel
