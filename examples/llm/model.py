@@ -118,7 +118,8 @@ class Model:
     ) -> None:
         """Launches a kernel that multiplies `x` by so many matrices `at_once`."""
         if self.client.capabilities.device == "cpu":
-            rows, depth = 4, 64
+            # One row at a time reads memory in order, which is twice as fast as four.
+            rows, depth = 1, 64
         else:
             # A thread takes 8 or 16 elements of two rows in a step. With so few registers, many threads are loading.
             each_warp = 256 if len(x) <= 8192 else 512
