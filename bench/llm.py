@@ -1,5 +1,6 @@
 """The engine in examples/llm beside transformers: greedy decoding of one sequence, with each token read by the host."""
 
+import gc
 import itertools
 import os
 import platform
@@ -42,6 +43,7 @@ def hardware():
 
 def random_qwen3(size):
     config = transformers.Qwen3Config(**_QWEN3, **dict(zip(_FIELDS, SHAPES[size], strict=True)))
+    gc.collect()
     torch.cuda.empty_cache()
     with torch.device("cuda"):
         return transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
