@@ -411,6 +411,26 @@ def test_a_variable_holds_either_of_two_tensors():
     assert x.tolist() == [[4] * 4] * 3 and y.tolist() == [[8] * 4] * 3
 
 
+def test_a_row_is_assigned_either_a_view_or_what_fills_it():
+    @ruda.kernel
+    def pad(x, out):
+        i = ruda.position()
+        out[0, i] = x[i] if i < len(x) else -i
+        out[1, i] = (7, i) if i >= len(x) else x[i]
+        row = 9
+        for k in range(min(i, len(x))):
+            row = x[k]
+        out[2, i] = row
+
+    out = np.zeros((3, 4, 2), np.int32)
+    pad.over(4)(np.array([[1, 2], [3, 4]], np.int32), out)
+    assert out.reshape(3, 8).tolist() == [
+        [1, 2, 3, 4, -2, -2, -3, -3],
+        [1, 2, 3, 4, 7, 2, 7, 3],
+        [9, 9, 1, 2, 3, 4, 3, 4],
+    ]
+
+
 def test_a_local_array_is_zeroed_each_time():
     def body(out, n):
         for k in range(n):

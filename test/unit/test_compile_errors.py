@@ -43,6 +43,7 @@ def compiled(source, path, launch=lambda kernel: kernel.over(4)):
     ("for k in range(n): pass\nx[i, 0] = k", "`k` may have no value here"),
     ("v = 1\nif n: v = (1, 2)\nx[i, 0] = v", "`v` may be a tuple of 2 or an int"),
     ("v = x if n else x[0]", "may be a 2-D tensor of f32 or a 1-D tensor of f32"),
+    ("v = x[i] if n else 0\nx[i, 0] = math.sin(v)", "not a 1-D tensor of f32"),
     ("v = ()\nfor k in range(n): v += (k,)", "`v` may be a tuple of 0 or a tuple of 1"),
     ("x[i, 0] = nothing_sometimes(n)", "expected a number, not None"),
     ("x[i, 0] = LIST[0]", "`LIST` is a list, which could change"),

@@ -248,6 +248,8 @@ def _join_alternatives(a: Form, b: Form, carried: bool) -> Form:
         reason = f"may be {' or '.join(names)}" if len(names) > 1 else f"is {_name(found[0])} that differs by path"
         return Clash(reason, "Make a tuple of it before the paths meet.")
     data = [form for form in found if not _is_atom(form)]
+    if any(map(_tensor_kind, data)) and (filler := next(filter(_fills_a_view, data), None)):
+        data = [form for form in data if form is not filler]
     for other in data[1:]:
         if _tensor_kind(other) is None or _tensor_kind(other) != _tensor_kind(data[0]):
             return Clash(f"may be {_name(data[0])} or {_name(other)}")
@@ -261,6 +263,14 @@ def _is_atom(form: Form) -> bool:
     if isinstance(form, Composite):
         return isinstance(form.example, Text)
     return isinstance(form, Fixed) and (isinstance(form.value, _ATOMS) or callable(form.value))
+
+
+def _fills_a_view(form: Form) -> bool:
+    """A view can be assigned a number or a tuple in place of another view, as in `s[t] = x[i] if i < n else 0`."""
+    match opened(form):
+        case Varying(shape=()) | Composite(example=tuple()):
+            return True
+    return False
 
 
 def _tensor_kind(form: Form) -> Hashable | None:
