@@ -103,6 +103,19 @@ def test_slots_claimed_with_an_atomic():
     assert sorted(out[: count[1]]) == sorted(x[x > 0])
 
 
+def test_a_counter_that_might_wrap_is_named_and_a_wider_one_runs():
+    @ruda.kernel
+    def repeat(times, count, out):
+        for _ in range(times[i := ruda.position()]):
+            out[ruda.atomic.add(count, 0, 1)] = i
+
+    times, out = np.arange(5, dtype=np.int32), np.zeros(10, np.int32)
+    with pytest.raises(ruda.RaceError, match=r"count might wrap round as i32, and repeat a slot\. Make it i64"):
+        repeat.over(5)(times, np.zeros(1, np.int32), out)
+    repeat.over(5)(times, np.zeros(1, np.int64), out)
+    assert sorted(out) == list(np.repeat(times, times))
+
+
 def test_unsafe_code_runs_with_or_without_checks():
     @ruda.kernel
     def scatter(where, out, check: ruda.Const):

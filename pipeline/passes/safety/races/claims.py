@@ -1,13 +1,15 @@
 """Slots that threads claim with `atomic.add`: what two additions to one cell give back lies apart by what they add."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
+
+from xdsl.ir import SSAValue
 
 from ....dialects import kir
 from ...analysis.polynomials import Poly
 from .formula import SIDES, Formula
-from .symbols import ONE, ZERO, symbols
+from .symbols import ONE, ZERO, sources_of, symbols
 from .trace import Access, Trace
 
 
@@ -16,16 +18,11 @@ def claim_facts(trace: Trace, formula: Formula, same_block: str) -> Iterator[tup
     t = trace.terms
     for memory in dict.fromkeys(access.op.base for access in trace.accesses if access.amount and access.old):
         writes = [access for access in trace.accesses if access.op.base is memory and access.writes]
-        adds = [access for access in writes if access.amount and t.interval(access.amount)[0] >= 0]
+        adds = _additions(trace, memory)
         others = [access for access in writes if access not in adds]
         size, is_shared = 1 << kir.memory_of(memory).dtype.bits, kir.memory_of(memory).space == "shared"
         if kir.memory_of(memory).space == "local" or (is_shared and trace.program.kernel.launch.tiles):
             continue
-        threads = Poly.of(trace.program.kernel.launch.threads) if is_shared else trace.launch.threads
-        total = threads * reduce(Poly.__add__, (_most_added(trace, add) for add in adds), ZERO)
-        if len(adds) == 1 and (ceiling := adds[0].ceiling) and (amount := adds[0].amount) and amount.is_hosted:
-            # A queue of work. Once the cell is past the ceiling, each thread adds to it only once more.
-            total = t.magnitude(ceiling) + 1 - kir.memory_of(memory).dtype.min + (threads * 2 + 1) * t.magnitude(amount)
         facts = []
         for a, b in itertools.product(adds, repeat=2):
             if not (a.old and b.old and a.amount and b.amount):
@@ -49,7 +46,31 @@ def claim_facts(trace: Trace, formula: Formula, same_block: str) -> Iterator[tup
             apart = f"(or (<= {mine} {gap} (- {size} {theirs})) (<= {theirs} (- {gap}) (- {size} {mine})))"
             facts.append(f"(=> (and {' '.join(premises)} (> {mine} 0) (> {theirs} 0)) {apart})")
         if facts:
-            yield t.ge(Poly.of(size) - total), f"(and true {' '.join(facts)})"
+            yield _has_room(trace, kir.memory_of(memory), adds), f"(and true {' '.join(facts)})"
+
+
+def wrapping_claim(trace: Trace, index: Sequence[Poly]) -> Access | None:
+    """The addition behind an index, if for all that is known this launch could take its cell all the way round."""
+    for add in trace.accesses:
+        is_source = add.old and symbols(add.old) & sources_of(*index)
+        if is_source and (adds := _additions(trace, add.op.base)):
+            return None if trace.terms.assume(_has_room(trace, add.op.memory, adds)) else add
+    return None
+
+
+def _additions(trace: Trace, memory: SSAValue) -> list[Access]:
+    """Those that are never negative."""
+    return [a for a in trace.accesses if a.op.base is memory and a.amount and trace.terms.interval(a.amount)[0] >= 0]
+
+
+def _has_room(trace: Trace, memory: kir.Memory, adds: Sequence[Access]) -> Poly:
+    t = trace.terms
+    threads = Poly.of(trace.program.kernel.launch.threads) if memory.space == "shared" else trace.launch.threads
+    total = threads * reduce(Poly.__add__, (_most_added(trace, add) for add in adds), ZERO)
+    if len(adds) == 1 and (ceiling := adds[0].ceiling) and (amount := adds[0].amount) and amount.is_hosted:
+        # A queue of work. Once the cell is past the ceiling, each thread adds to it only once more.
+        total = t.magnitude(ceiling) + 1 - memory.dtype.min + (threads * 2 + 1) * t.magnitude(amount)
+    return t.ge(Poly.of(1 << memory.dtype.bits) - total)
 
 
 def _most_added(trace: Trace, add: Access) -> Poly:

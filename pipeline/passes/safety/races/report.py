@@ -7,6 +7,7 @@ from ....core.errors import Frame, RaceError, noted
 from ....dialects import kir
 from ....dialects.locations import frames_of
 from ...analysis.polynomials import Poly
+from .claims import wrapping_claim
 from .questions import Assignment, Pair, Suspect
 from .symbols import ONE, ZERO, sources_of
 from .trace import Access, Trace
@@ -47,6 +48,9 @@ def finding(trace: Trace, suspect: Suspect) -> Finding:
     if not visits or not _may_meet(visits[0], visits[1], together):
         is_data = any(symbol.kind == "unknown" for access in pair for symbol in sources_of(*access.index))
         cause = "It is unproved" + " because the index depends on run-time data" * is_data
+        if trace.pinned and (claim := wrapping_claim(trace, pair[0].index)) and claim.op.memory.dtype.bits < 64:
+            counter, dtype = kernel.name_of(claim.op.base), claim.op.memory.dtype
+            cause = f"It is unproved because {counter} might wrap round as {dtype}, and repeat a slot. Make it i64"
         problem = f"Ruda cannot prove that no two {noun}s use one element of {name}"
         frames = _frames(pair, _strangers(pair, noun))
         return Finding(RaceError(problem, frames, f"{cause}. {_WAYS_OUT}"), Certainty.UNPROVED)
