@@ -466,3 +466,19 @@ def test_warps_follow_the_thread_number(dim):
     x[:, 1] = x[:, 1].cumsum(axis=1)
     expected = np.where(x.max(axis=2, keepdims=True) % 3 == 1, x[..., np.arange(size) ^ 3], x)
     np.testing.assert_array_equal(out, expected.ravel())
+
+
+def test_a_wrapped_index_inside_and_outside_its_length():
+    @ruda.kernel
+    def wrap(shift, length, out):
+        i = ruda.position()
+        if i % 7:
+            out[:, i] = (i + shift) % length, np.fmod(i + shift, length)
+
+    for shift, length in (0, 200), (1, 200), (-1, 200), (-70, 64), (5, 0), (-100, -40), (3, -300), (0, 1 << 40):
+        out, i = np.zeros((2, 200), np.int64), np.arange(200)
+        wrap.over(200)(shift, length, out)
+        with np.errstate(divide="ignore"):
+            np.testing.assert_array_equal(
+                out, np.array([(i + shift) % length, np.fmod(i + shift, length)]) * (i % 7 > 0)
+            )

@@ -20,7 +20,7 @@ from ...dialects.kir import Values, constant_of, dtype_of
 from ..analysis.dependence import sources
 from .accesses import Accesses
 from .rebuild import LaneBuilder, Mask, free_values, nested
-from .shapes import Shapes
+from .shapes import Shapes, usually
 from .warps import warp_in_lanes
 
 UNGUARDED_LIMIT = 8
@@ -101,7 +101,22 @@ class Vectorizer:
             if not row.total and mask is not None and (constant_of(op.operands[-1]) or 0) <= 0:
                 operands[-1] = b.scalar("select", mask, operands[-1], b.const(1, dtype_of(operands[-1]), b.lanes))
         self.computed.add(op)
-        self.values[op.result] = b.value(type(op), operands, result)
+        compute = partial(b.value, type(op), operands, result)
+        if self.wraps_an_index(op):
+            index, length = operands
+            inside = b.scalar("and", b.scalar("le", 0, index), b.scalar("lt", index, length))
+            (self.values[op.result],) = b.if_(b.any(b.both(mask, b.not_(inside))), lambda: [compute()], lambda: [index])
+        else:
+            self.values[op.result] = compute()
+
+    def wraps_an_index(self, op: kir.ScalarOp) -> bool:
+        """As `(x + 1) % width` does, which changes nothing in most vectors. A CPU has no instruction to divide one."""
+        return (
+            self.target.threads_are_lanes
+            and op.row.name in ("mod", "rem")
+            and self.shapes[op.result] == usually(1)
+            and constant_of(op.operands[1]) is None
+        )
 
     def warp(self, op: kir.WarpOp, mask: Mask) -> SSAValue:
         value, *lane = op.operands

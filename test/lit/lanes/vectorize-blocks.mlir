@@ -77,3 +77,15 @@ kir.kernel @warps(%x: !kir.buffer<?xf32, unit 0>) blocks(1) threads(64, 1, 1) {
     %old = kir.atomic add %s[%t], %total : f32
   }
 }
+
+// Most vectors of a wrapped index need no division.
+// CHECK-LABEL: @wrapped
+// CHECK: kir.if
+// CHECK-NEXT: kir.rem %{{.*}} : vector<16xi32>
+kir.kernel @wrapped(%x: !kir.buffer<?xi32, unit 0>, %out: !kir.buffer<?xi32, unit 0>) blocks(1) threads(64, 1, 1) {
+  %t = kir.index thread 0 : i32
+  %zero = kir.const 0 : i32
+  %length = kir.load %x[%zero] : i32
+  %column = kir.rem %t, %length : i32
+  kir.store %out[%t], %column
+}
