@@ -1,7 +1,7 @@
 """Small functions that mean the same in a kernel and on the host."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import numpy as np
 
@@ -22,6 +22,10 @@ def fma(a: Any, b: Any, c: Any) -> Any:
     return wide.astype(float) if wide.ndim else float(wide)
 
 
+@overload
+def rsqrt(x: float) -> float: ...
+@overload
+def rsqrt(x: Any) -> Any: ...
 def rsqrt(x: Any) -> Any:
     """`1 / sqrt(x)`"""
     return np.reciprocal(np.sqrt(x))
