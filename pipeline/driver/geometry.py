@@ -17,16 +17,22 @@ class RudaCount(NamedTuple):
     """How many blocks a launch has along each axis."""
 
     x: int = 1
+    """The first axis."""
     y: int = 1
+    """The second."""
     z: int = 1
+    """The third."""
 
 
 class RudaDim(NamedTuple):
     """How many threads a block has along each axis."""
 
     x: int = 1
+    """The first axis."""
     y: int = 1
+    """The second."""
     z: int = 1
+    """The third."""
 
 
 RudaCount.__module__ = RudaDim.__module__ = "ruda"
@@ -59,7 +65,8 @@ def blocks(key: Any) -> Grid:
     if type(key) is not tuple or len(key) != 2:
         raise LaunchError(
             f"a kernel's brackets take a count and a dim, not {key!r}",
-            remedy="Write kernel[count, dim](...), as in kernel[(4, 2), 128], or kernel.over(shape)(...).",
+            remedy="Write kernel[count, dim](...), as in kernel[(4, 2), 128]; kernel[count, None](...) for tile"
+            " programs; or kernel.over(shape)(...).",
         )
     count, dim = key
     if (tiles := dim is None) and type(count) is int and 0 <= count <= NARROW_PROGRAMS:

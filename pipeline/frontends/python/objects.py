@@ -11,6 +11,7 @@ from .calls import call, has_body
 from .captures import admit, host_attribute, watch
 from .source import is_users
 from .stage import Stage
+from .suggestions import instead_of, public_name
 from .tensors import as_number
 from .values import Bound, Draft, Either, Record, Super, Symbolic, Tile, Value, describe, number_type, python_type
 
@@ -55,6 +56,8 @@ def attribute(s: Stage, owner: Value, name: str) -> Value:
     if isinstance(owner, Either):
         return s.by_cases(lambda one: attribute(s, one, name), owner)
     if (found := find_attribute(s, owner, name)) is MISSING:
+        if isinstance(owner, types.ModuleType):
+            raise CompileError(f"{public_name(owner)} has no attribute `{name}`", remedy=instead_of(owner, name))
         shown = getattr(owner, "__name__", None) or describe(owner)
         known = sorted(member for kind, member in MEMBERS if kind == _kind(owner))
         remedy = f"In a kernel it has: {', '.join(known)}." if known else "Check the name."
