@@ -55,7 +55,8 @@ if _TYPE_CHECKING:
     from . import ext
     from .driver.rust.crates import load_rust
 
-_sys.modules[f"{__name__}.tile"] = tile  # For `import ruda.tile`.
+# For `import ruda.tile`, and so on.
+_sys.modules.update({f"{__name__}.tile": tile, f"{__name__}.atomic": atomic, f"{__name__}.warp": warp})
 
 bool_ = _np.bool_
 i8, i16, i32, i64 = _np.int8, _np.int16, _np.int32, _np.int64

@@ -27,11 +27,17 @@ class _Listed(NamedTuple):
 
 @dataclass(frozen=True)
 class Capabilities:
-    """Types are scalar types such as `ruda.f32`. Whatever is not listed here is an error at its line in a kernel."""
+    """What `client.capabilities` gives. Whatever is not listed here is an error at its line in a kernel.
+
+    Types are scalar types such as `ruda.f32`.
+    """
 
     device: str
+    """Its name, such as "cuda:0"."""
     model: str
+    """The make of the processor or the adapter."""
     atomic_orders: tuple[str, ...]
+    """The values that an atomic's `order` may have."""
     ieee_floats: bool
     """Subnormals, infinities, NaN and -0.0 behave as IEEE says. WebGPU and some Vulkan devices do not promise that."""
     forward_progress: bool
@@ -39,19 +45,22 @@ class Capabilities:
     extern: bool
     """Kernels may call `ruda.extern` functions."""
     warp_size: int
-    """0 if the device has no warp operations."""
+    """The threads in a warp, or 0 if the device has no warp operations."""
     max_threads: int
-    """In a block."""
+    """The most threads in a block."""
     max_shared_bytes: int
+    """The room for a block's shared arrays."""
     max_local_bytes: int
+    """The room for a thread's local arrays."""
     processors: int
     """Multiprocessors or cores."""
     memory_bytes: int
+    """The size of the device's memory."""
     _listed: _Listed = field(repr=False)
 
     @cached_property
     def dtypes(self) -> Types:
-        """Those that a tensor may hold."""
+        """The types that a tensor may hold."""
         return _types(self._listed.dtypes)
 
     @cached_property
@@ -61,7 +70,7 @@ class Capabilities:
 
     @cached_property
     def atomics(self) -> Mapping[str, Types]:
-        """By the names in `ruda.atomic`."""
+        """The types that each function of `ruda.atomic` takes, by its name."""
         return _table(self._listed.atomics)
 
     @cached_property

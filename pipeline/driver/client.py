@@ -46,6 +46,7 @@ class ComputeClient:
 
     @property
     def capabilities(self) -> "Capabilities":
+        """What the device is, and what it can do."""
         from .capabilities import capabilities_of
 
         return capabilities_of(self._device, self._device.target())
@@ -61,6 +62,7 @@ class ComputeClient:
         return Tensor(assignment.duplicate(self._device, source))
 
     def empty(self, shape: Shape, dtype: Any = float) -> Tensor:
+        """A row-major tensor with unspecified contents."""
         lengths = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else (shape,)))
         if any(length < 0 for length in lengths):
             raise ValueError(f"the shape {lengths} has a negative length")
@@ -68,9 +70,11 @@ class ComputeClient:
         return Tensor(assignment.allocate(self._device, assignment.element_type(dtype), lengths))
 
     def zeros(self, shape: Shape, dtype: Any = float) -> Tensor:
+        """A row-major tensor of zeros."""
         return self.full(shape, np.zeros((), dtype))
 
     def full(self, shape: Shape, fill_value: Any, dtype: Any = None) -> Tensor:
+        """A row-major tensor of this value, which gives the dtype unless `dtype` does."""
         element = np.asarray(fill_value, dtype)
         if element.ndim:
             return self.array(np.broadcast_to(element, shape))

@@ -30,14 +30,16 @@ _CHECKS = {
 
 @dataclass(frozen=True)
 class Compiled:
+    """What `.compile(...)` gives: a kernel's code, and all that another runtime needs to launch it."""
+
     code: Any = field(repr=False)
     """The target's source text, or for SPIR-V its bytes."""
     signature: dict[str, Any]
-    """Ready for JSON."""
+    """The entry, parameters, grid and conditions of a launch, ready for JSON."""
     stages: dict[str, str] = field(repr=False)
     """Each level as text that `ruda-opt` reads, and "llvm" where there is one."""
     remarks: list[str]
-    """Each is "file:line: text", in the order of the lines."""
+    """The checks that remain and the optimisations that did not apply, as "file:line: text", in order of line."""
     linked: bytes | None = field(default=None, repr=False)
     """If it calls extern functions, which `code` only declares: a cubin of the kernel with them."""
 

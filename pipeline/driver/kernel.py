@@ -232,6 +232,7 @@ class Launch:
         return f"<launch of {self._kernel.__name__} over {extents}{each}>"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        """Queue the kernel on the device of its tensors. With host arrays, also wait for it."""
         kernel, grid = self._kernel, self._grid
         try:
             values = args if len(args) == kernel._arity and not kwargs else kernel._binder.bind(args, kwargs)
@@ -254,7 +255,7 @@ class Launch:
         ptx_version: str | None = None,
         **kwargs: Any,
     ) -> "Compiled":
-        """Compile for these arguments and run nothing. The target is "ptx", "cuda" or "cpu", and needs no device."""
+        """Compile for these arguments and run nothing. The target, such as "ptx" or "wgsl", needs no device."""
         try:
             return self._compile(self._kernel._binder.bind(args, kwargs), target, arch, ptx_version)
         except Error as error:

@@ -56,36 +56,42 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return self._view.layout.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The elements' type, as a NumPy dtype."""
         return _numpy_dtype(self._view.layout.dtype)
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """In bytes. That of an axis which is never stepped along is 0, or the size of an element on the last."""
+        """Each axis's step in bytes. One that is never taken is 0, or on the last axis the size of an element."""
         return self._view.layout.steps
 
     @property
     def address(self) -> int:
-        """Of its first element. On `wgpu` it only tells tensors apart and shows their alignment."""
+        """Where its first element is. On `wgpu` it only tells tensors apart and shows their alignment."""
         return self._view.address
 
     @property
     def client(self) -> "ComputeClient":
+        """The `ComputeClient` of its device."""
         return _client_of(self._device)
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return self._view.layout.size
 
     @property
     def T(self) -> "Tensor":
+        """A view with the axes reversed."""
         return self._seen_as(0, self.shape[::-1], self._view.layout.steps[::-1])
 
     def __len__(self) -> int:
@@ -101,6 +107,12 @@ class Tensor:
 
     def __float__(self) -> float:
         return float(self.numpy())
+
+    def __complex__(self) -> complex:
+        return complex(self.numpy())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.numpy(), spec) if spec else str(self)
 
     def __bool__(self) -> bool:
         return bool(self.numpy())

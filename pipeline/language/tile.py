@@ -14,17 +14,17 @@ __all__ = [
 
 
 def zeros(shape: _Any, dtype: _Any = None) -> _Any:
-    """With no dtype, a tile of weak floats."""
+    """A tile of zeros. With no dtype they are weak floats."""
     return _np.zeros(shape, dtype)
 
 
 def full(shape: _Any, fill_value: _Any, dtype: _Any = None) -> _Any:
-    """With no dtype, a tile of the value's own type, which is weak for a Python number."""
+    """A tile of one value. With no dtype it has the value's own type, which is weak for a Python number."""
     return _np.full(shape, fill_value, dtype)
 
 
 def arange(start: _Any, stop: _Any = None, step: _Any = 1, dtype: _Any = None) -> _Any:
-    """The bounds are compile-time values. With no dtype, a tile of weak numbers."""
+    """A 1-D tile of a range, whose bounds are compile-time values. With no dtype its numbers are weak."""
     return _np.arange(start, stop, step, dtype=dtype)
 
 

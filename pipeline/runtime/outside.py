@@ -35,7 +35,9 @@ class Device(ABC):
     target: str
     """The back end whose code it runs."""
     arch: str | None = None
+    """One of that back end's `archs`, or None for the first."""
     model = "a plug-in's device"
+    """What `capabilities.model` says."""
     forward_progress = False
     """A block may wait for another that has started."""
 
@@ -53,12 +55,15 @@ class Device(ABC):
         raise NotImplementedError
 
     def free(self, address: int) -> None:
+        """Take back what `allocate` gave."""
         raise NotImplementedError
 
     def write(self, address: int, data: memoryview) -> None:
+        """Copy the host's bytes to this address."""
         raise NotImplementedError
 
     def read(self, address: int, into: memoryview) -> None:
+        """Fill the host's buffer from this address."""
         raise NotImplementedError
 
 

@@ -99,6 +99,7 @@ def test_views_index_as_numpys_do(client):
         np.testing.assert_array_equal(tensor[key].numpy(), host[key], strict=True)
         np.testing.assert_array_equal(tensor[key].T.numpy(), host[key].T, strict=True)
     assert [float(cell) for cell in tensor[1, 2]] == host[1, 2].tolist() and int(tensor[0, 1, 1]) == 7
+    assert (f"{tensor[0, 1, 1]:.1f}", f"{tensor}", complex(tensor[0, 1, 1])) == ("7.0", repr(tensor), 7)
     for key in 4, -5, s[0, 0, 0, 0], s[..., ...], [0], 1.0, True:
         with pytest.raises(IndexError):
             tensor[key]

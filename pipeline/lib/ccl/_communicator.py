@@ -54,7 +54,9 @@ class Communicator:
         # Its messages must not meet the program's own.
         self._comm = (self._mpi.COMM_WORLD if comm is None else comm).Dup()
         self.rank: int = self._comm.rank
+        """This process's number, from 0."""
         self.size: int = self._comm.size
+        """The number of ranks."""
         self._cpu, self._over_mpi = ruda.ComputeClient("cpu"), Mpi(self._mpi, self._comm)
         self._over_nccl: dict[ruda.ComputeClient, Nccl] = {}
 

@@ -10,7 +10,9 @@ from ._matrices import Matrix
 
 class _Sparse:
     format: ClassVar[str]
+    """"csr", "csc" or "coo", as the class is named."""
     ndim = 2
+    """Always 2."""
     # NumPy and CuPy then leave `x @ a` to `__rmatmul__`.
     __array_ufunc__ = None
 
@@ -39,15 +41,17 @@ class _Sparse:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return self._matrix.shape
 
     @property
     def dtype(self) -> DType:
+        """The values' type."""
         return self._matrix.values.dtype
 
     @property
     def nnz(self) -> int:
-        """Duplicates and explicit zeros count."""
+        """The number of stored entries. Duplicates and explicit zeros count."""
         return self._matrix.stored.nnz
 
     @property
@@ -62,12 +66,15 @@ class _Sparse:
         self._matrix = self._matrix.with_values(values)
 
     def tocsr(self, copy: bool = False) -> "csr_array":
+        """The matrix in CSR. Duplicates are summed on the way from COO."""
         return self._to(csr_array, copy)
 
     def tocsc(self, copy: bool = False) -> "csc_array":
+        """The matrix in CSC. Duplicates are summed on the way from COO."""
         return self._to(csc_array, copy)
 
     def tocoo(self, copy: bool = False) -> "coo_array":
+        """The matrix in COO."""
         return self._to(coo_array, copy)
 
     def _to(self, kind: type["Format"], copy: bool) -> "Format":
@@ -89,9 +96,11 @@ class _Sparse:
 
     @property
     def T(self) -> "_Sparse":
+        """`transpose()`"""
         return self.transpose()
 
     def __matmul__(self, dense: Any) -> Any:
+        """The product with a dense array."""
         return matmul(self, dense)
 
     def __rmatmul__(self, dense: Any) -> Any:
@@ -106,12 +115,12 @@ Format = TypeVar("Format", bound=_Sparse)
 class _Compressed(_Sparse):
     @property
     def indices(self) -> Any:
-        """A copy."""
+        """A copy of each entry's column, or in CSC its row."""
         return index_array(self._matrix, self._matrix.stored.columns)
 
     @property
     def indptr(self) -> Any:
-        """A copy."""
+        """A copy of where each row starts, or in CSC each column."""
         return index_array(self._matrix, self._matrix.stored.by_rows.indptr)
 
 
@@ -134,16 +143,17 @@ class coo_array(_Sparse):
 
     @property
     def row(self) -> Any:
-        """A copy."""
+        """A copy of each entry's row."""
         return index_array(self._matrix, self._matrix.pattern(self._matrix.stored.client).rows)
 
     @property
     def col(self) -> Any:
-        """A copy."""
+        """A copy of each entry's column."""
         return index_array(self._matrix, self._matrix.pattern(self._matrix.stored.client).columns)
 
     @property
     def coords(self) -> tuple[Any, Any]:
+        """`(row, col)`"""
         return self.row, self.col
 
 
