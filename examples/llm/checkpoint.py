@@ -12,6 +12,7 @@ import ml_dtypes  # noqa: F401  (without it, safetensors cannot give bf16 to Num
 import safetensors
 import tokenizers
 from architecture import Architecture, ModelError
+from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 import ruda
@@ -38,7 +39,9 @@ class Checkpoint:
             disable_progress_bars()
         try:
             return Path(huggingface_hub.snapshot_download(self._name, allow_patterns=list(patterns)))
-        except (OSError, ValueError) as error:
+        except HFValidationError:
+            raise ModelError(f"there is no folder {self._name}") from None
+        except OSError as error:
             reason = str(error).strip().splitlines()[0]
             raise ModelError(f"{self._name} is no folder, and could not be fetched from the Hub: {reason}") from None
 

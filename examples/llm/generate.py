@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import secrets
+import signal
 import sys
 import time
 
@@ -68,9 +69,10 @@ def run(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
+    # Ctrl-C, or a reader such as `head` that has had enough, ends it quietly.
+    for name in signal.Signals.__members__.keys() & {"SIGINT", "SIGPIPE"}:
+        signal.signal(signal.Signals[name], signal.SIG_DFL)
     try:
         run(parse())
     except (ModelError, ruda.DeviceError, ruda.ConfigError) as error:
-        sys.exit(f"error: {' '.join(str(error).splitlines())}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(f"error: {'. '.join(line.rstrip('.') for line in str(error).splitlines())}")

@@ -19,7 +19,7 @@ from manual import ROOT
 import ruda
 
 PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
-INDEXES = sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("examples/README.md"))
+INDEXES = sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("examples/**/README.md"))
 
 
 def need(what):
