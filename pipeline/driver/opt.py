@@ -28,7 +28,7 @@ _SEPARATOR = re.compile(r"^// -{5,}[ \t]*$", re.MULTILINE)
 _EXPECTATION = re.compile(r"//\s*expected-error\s*(?:@(?P<offset>[+-]\d+))?\s*(?:\{\{(?P<text>.*)\}\})?")
 
 
-def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ruda-opt", description=__doc__, allow_abbrev=False)
     parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="the IR; - is standard input")
     parser.add_argument("-p", "--passes", default="", help=f"a,b{{option=1}}, from: {', '.join(table.PASSES)}")
@@ -38,7 +38,7 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--verify-diagnostics", action="store_true", help="expect the `// expected-error {{text}}`s")
     parser.add_argument("--print-between-passes", action="store_true", help="print the IR after each pass")
     parser.add_argument("--print-locations", action="store_true", help="print each op's place in the source")
-    return parser.parse_args(argv)
+    return parser
 
 
 class _LocatingParser(Parser):
@@ -171,7 +171,7 @@ def _run(arguments: argparse.Namespace) -> list[str]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _arguments(argv)
+    arguments = _parser().parse_args(argv)
     try:
         problems = _run(arguments)
     except Error as error:
