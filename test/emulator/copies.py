@@ -156,6 +156,8 @@ def _load_into(block, warp, op, site, thread, address, of_map, of_barrier, *corn
     barrier.deliver(thread, box.bytes)
     if array.region.shadow:
         array.region.shadow.access("read", places, access)
+    shared.shadow.check("write", cells, access)
+    shared.shadow.check_fenced(cells, block, [thread], overwrites=True)
     shared.shadow.access("write", cells, access)
     data[inside] = array.words[places]
     shared.chunks[chunks] = data.view(np.uint8).reshape(-1, 16)

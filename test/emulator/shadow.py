@@ -83,12 +83,14 @@ class Shadow:
             beaten & (winners != access.actors), "write", stamps, cells, access.block, "gets two values at once"
         )
 
-    def check_fenced(self, cells, block, threads):
-        stamps, clocks = self._writes.take(cells), block.clocks
-        actors = _field(stamps, 0, _SITE)
-        fenced = clocks.fenced[threads].min(axis=0).take(actors, mode="clip")
-        unseen = (actors < clocks.generic) & (stamps >> _TIME > fenced)
-        self._report(unseen, "write", stamps, cells, block, "needs a fence_async after its write, and before this")
+    def check_fenced(self, cells, block, threads, overwrites=False):
+        """The ordinary writes of what an engine touches, and the ordinary reads of what it `overwrites`."""
+        reads = [stamps for (kind, _), stamps in self._others.items() if overwrites and kind == "read"]
+        fenced, generic = block.clocks.fenced[threads].min(axis=0), block.clocks.generic
+        for kind, history in ("write", self._writes), *(("read", stamps) for stamps in reads):
+            actors = _field(stamps := history.take(cells), 0, _SITE)
+            unseen = (actors < generic) & (stamps >> _TIME > fenced.take(actors, mode="clip"))
+            self._report(unseen, kind, stamps, cells, block, f"needs a fence_async after its {kind}, and before this")
 
     def _check(self, kind, stamps, cells, access, unchanged=None):
         if not np.count_nonzero(stamps):

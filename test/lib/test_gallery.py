@@ -59,6 +59,22 @@ def test_a_gpus_schedule(name, monkeypatch, tmp_path, capsys):
     test_program(name, monkeypatch, tmp_path, capsys)
 
 
+@pytest.mark.only("cuda")
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_the_default_size(name, monkeypatch, tmp_path, capsys):
+    """Whole, aligned tensors take the fastest paths, and keep every processor busy."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [name])
+    runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+    assert capsys.readouterr().out
+
+
+@pytest.mark.only("emulated")
+def test_threads_read_a_slot_that_the_copy_engine_fills_again(capsys):
+    runpy.run_path(str(EXAMPLES / "quantised_matmul.py"))["main"](256)
+    assert "the product is NumPy's" in capsys.readouterr().out
+
+
 @pytest.mark.only("cpu")
 def test_the_index_has_every_example_and_no_dead_link():
     links = set(re.findall(r"\]\(([^)#]+)", (EXAMPLES / "README.md").read_text()))

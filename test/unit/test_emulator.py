@@ -337,6 +337,7 @@ kir.kernel @k(%x: !kir.buffer<?xf32>, %c: !kir.buffer<?xf32>) blocks(1) threads(
     nv.barrier_wait $(s + 256), $(i % 2)
     %v = kir.load %row[%tid] : f32
     %more = kir.add %sum, %v : f32
+    nv.fence_async
     nv.sync_warp
     nv.barrier_arrive_at $(s + 264), $(tid % 2), $(tid % 32 < 2)
     kir.yield ($(i + 1), %more)
@@ -365,6 +366,7 @@ def test_a_pair_shares_its_loads(seed, monkeypatch):
         ("nv.sync_pair // last", "kir.barrier", "may end before this reaches it"),
         ("$(s + 264), $(tid % 2),", "$(s + 264), $(block % 2),", "is in a race|either phase"),
         ("nv.sync_warp", "", "is in a race"),
+        ("nv.fence_async", "", "needs a fence_async after its read"),
         ("nv.tensor_multicast", "nv.tensor_load", "(?s)deadlock.*128 bytes to come"),
         ("legal paired", "legal", "no pairs"),
     ],

@@ -131,6 +131,8 @@ class Rings:
         if any(
             isinstance(one, tile.ReadOp) or (isinstance(one, tile.ProductOp) and one.atom != "wgmma") for one in readers
         ):
+            # An arrival does not wait for ordinary reads, so the copy engine could overwrite what they have yet to get.
+            nv.issue(b, "fence_async")
             nv.issue(b, "sync_warp")
         lane, barrier = b.scalar("and", self.crew.thread, WARP - 1), self.barrier(op.ring, ticket, empty=True)
         is_mine = b.scalar("and", b.scalar("lt", lane, op.ring.blocks), b.scalar("le", 0, ticket))
