@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import ruda
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 # Each program's options, which leave ragged edges, and a pattern for what it prints.
@@ -70,9 +72,11 @@ def test_the_default_size(name, monkeypatch, tmp_path, capsys):
 
 
 @pytest.mark.only("emulated")
-def test_threads_read_a_slot_that_the_copy_engine_fills_again(capsys):
-    runpy.run_path(str(EXAMPLES / "quantised_matmul.py"))["main"](256)
-    assert "the product is NumPy's" in capsys.readouterr().out
+def test_threads_read_a_slot_that_the_copy_engine_fills_again(client):
+    example = runpy.run_path(str(EXAMPLES / "quantised_matmul.py"))
+    a = example["quantised"](client.array(np.random.default_rng(0).standard_normal((128, 1024), np.float32)))
+    example["matmul"](a, a, ruda.partition(c := client.empty((128, 128), ruda.f32), (64, 64)))
+    assert np.array_equal(c.numpy(), example["restored"](*a) @ example["restored"](*a).T)
 
 
 @pytest.mark.only("cpu")
