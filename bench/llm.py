@@ -23,7 +23,7 @@ from .harness import Check, Unavailable
 sys.path.append(str(Path(__file__).parents[1] / "examples/llm"))
 from architecture import Architecture
 from model import Model
-from sampling import Sampler
+from sampler import Sampler
 
 ON_CPU = os.environ.get("RUDA_DEVICE") == "cpu"
 CONTEXT, ROUNDS = 512, 3

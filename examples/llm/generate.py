@@ -10,7 +10,7 @@ import time
 from architecture import ModelError
 from checkpoint import Checkpoint
 from model import Model, require_room
-from sampling import Sampler
+from sampler import Sampler
 from tokenizers.decoders import DecodeStream
 
 import ruda

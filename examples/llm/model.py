@@ -9,7 +9,7 @@ import fused
 import numpy as np
 from architecture import Architecture, ModelError
 from fused import Linear, Norm, Rotation
-from sampling import Sampler
+from sampler import Sampler
 
 import ruda
 from ruda import f32, partition

@@ -36,7 +36,7 @@ CONFIGS = {
 @pytest.fixture
 def engine(monkeypatch):
     monkeypatch.syspath_prepend(FOLDER)
-    return SimpleNamespace(**{name: importlib.import_module(name) for name in ("checkpoint", "model", "sampling")})
+    return SimpleNamespace(**{name: importlib.import_module(name) for name in ("checkpoint", "model", "sampler")})
 
 
 def saved(folder, name):
@@ -109,7 +109,7 @@ def test_sampling_draws_from_the_kept_tokens_by_their_odds(engine, client, top_k
     order = np.argsort(-logits)[:top_k]
     running = np.cumsum(np.exp(logits[order] / temperature), dtype=float)
     kept = running[min(np.searchsorted(running, (top_p or 1) * running[-1]), len(running) - 1)]
-    sample, out = engine.sampling.Sampler(top_k, top_p, temperature, seed=5), client.zeros(1, ruda.i64)
+    sample, out = engine.sampler.Sampler(top_k, top_p, temperature, seed=5), client.zeros(1, ruda.i64)
     for position in range(20):
         sample(client.array(logits), client.array([position], ruda.i32), out)
         assert int(out[0]) == order[np.searchsorted(running, (1 - random.uniform(5, position)) * kept)]
