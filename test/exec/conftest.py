@@ -4,7 +4,6 @@ The tests in `test_tile*.py` also run on emulated GPUs, and a sample of them all
 Other samples run as HIP and as CUDA C++ on the shim. `cpu`, `sim` and real GPUs run everything.
 """
 
-import functools
 import os
 import re
 import shutil
@@ -18,6 +17,7 @@ import sampling
 import shim
 import toolkit
 import upstream
+from real_devices import REAL, why_absent
 from sampling import Share, is_of_tiles
 
 import ruda
@@ -26,17 +26,7 @@ from ruda.dialects import tile
 from ruda.driver import compiler, placement
 from ruda.runtime import devices
 
-PTX_VERSION = os.environ.get("RUDA_PTX_VERSION") or "8.0"
-DEVICES = {
-    "cpu": {"RUDA_DEVICE": "cpu"},
-    "sim": {"RUDA_DEVICE": "sim"},
-    "cuda-nvrtc": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "nvrtc"},
-    "cuda-ptx": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "ptx", "RUDA_PTX_VERSION": PTX_VERSION},
-    "hip": {"RUDA_DEVICE": "hip"},
-    "mlir": {"RUDA_DEVICE": "upstream"},
-    "vulkan": {"RUDA_DEVICE": "vulkan"},
-    "wgpu": {"RUDA_DEVICE": "wgpu"},
-}
+DEVICES = REAL | {"mlir": {"RUDA_DEVICE": "upstream"}}
 LESSER = {f"vulkan-{name}": {"RUDA_DEVICE": f"vulkan_{name}"} for name in portable.WITHOUT}
 LESSER |= {"wgpu-words": {"RUDA_DEVICE": "wgpu_words"}}
 EMULATED = {f"emulated-{emulator.ARCHITECTURES[sm]}": {"RUDA_DEVICE": f"emulator:{sm}"} for sm in (75, 80, 90)}
@@ -136,15 +126,6 @@ def pytest_runtest_call(item):
         if "device" in item.fixturenames:
             portable.skip_if_lacking(error)
         raise
-
-
-@functools.cache
-def why_absent(name):
-    try:
-        ruda.ComputeClient(name)
-    except ruda.DeviceError as error:
-        return str(error).splitlines()[0]
-    return None
 
 
 @pytest.fixture(autouse=True, params=DEVICES)

@@ -11,35 +11,17 @@ import zlib
 import emulator  # noqa: F401  (it adds its devices)
 import portable
 import pytest
+from real_devices import REAL, why_absent
 
 import ruda
 
-PTX_VERSION = os.environ.get("RUDA_PTX_VERSION") or "8.0"
-DEVICES = {
-    "cpu": {"RUDA_DEVICE": "cpu"},
-    "sim": {"RUDA_DEVICE": "sim"},
-    "cuda-nvrtc": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "nvrtc"},
-    "cuda-ptx": {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "ptx", "RUDA_PTX_VERSION": PTX_VERSION},
-    "hip": {"RUDA_DEVICE": "hip"},
-    "vulkan": {"RUDA_DEVICE": "vulkan"},
-    "wgpu": {"RUDA_DEVICE": "wgpu"},
-    "emulated-sm_90a": {"RUDA_DEVICE": "emulator:90"},
-}
+DEVICES = REAL | {"emulated-sm_90a": {"RUDA_DEVICE": "emulator:90"}}
 ONE_IN = 12
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: too much work for an interpreter or a software adapter")
     config.addinivalue_line("markers", "only(*kinds): the devices that run it")
-
-
-@functools.cache
-def why_absent(name):
-    try:
-        ruda.ComputeClient(name)
-    except ruda.DeviceError as error:
-        return str(error).splitlines()[0]
-    return None
 
 
 @functools.cache
