@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from .atomics import ORDERS
 from .dtypes import DType
+from .limits import LOCAL_BYTES
 
 Spelling = tuple[str, DType, DType]
 """An operation, the dtype of its last operand, and the dtype of its result.
@@ -41,7 +42,7 @@ class Target:
     max_shared_bytes: int = 48 << 10
     max_arena_bytes: int = 0
     """Room for the arena alone, where it takes none of the shared memory."""
-    max_local_bytes: int = 256 << 10
+    max_local_bytes: int = LOCAL_BYTES
     atomic_add_flushes: bool = False
     """Its atomic f32 add on global memory takes subnormals for zero, in operands and result."""
     lacks: frozenset[DType] = frozenset()

@@ -6,6 +6,7 @@ from xdsl.ir import Operation
 
 from ...core.artifact import Code, Outcome, WrittenFlags
 from ...core.errors import ConfigError
+from ...core.limits import CPU_SHARED_BYTES
 from ...core.targets import Target
 from ...dialects import kir, tile
 from ..base import Backend, unspelled
@@ -26,7 +27,6 @@ _BYTES_FOR_A_CELL = 64
 """With its flag, taint and shadow."""
 _BATCH_ELEMENTS = 1 << 17
 """Of the largest tile. An access or a map runs them all as threads."""
-_MAX_SHARED_BYTES = 1 << 20
 
 _KNOWN = (
     *(kir.ScalarOp, kir.ConstOp, kir.HostOp, kir.IndexOp, kir.AllocOp, kir.AccessOp, kir.BarrierOp, kir.WarpOp),
@@ -74,7 +74,7 @@ def _target(arch: str | None, version: str | None) -> Target:
     if arch not in (None, UNPROVED) or version is not None:
         raise ConfigError("the sim target has no architectures or versions", remedy="Leave them out.")
     proved = arch is None
-    return Target("sim", arch or "any", warp_size=WARP_SIZE, max_shared_bytes=_MAX_SHARED_BYTES, needs_proofs=proved)
+    return Target("sim", arch or "any", warp_size=WARP_SIZE, max_shared_bytes=CPU_SHARED_BYTES, needs_proofs=proved)
 
 
 def _is_interpreted(op: Operation) -> bool:

@@ -13,6 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from ...core.artifact import Code
 from ...core.dtypes import ALL, F16, F32, I32
 from ...core.errors import ConfigError
+from ...core.limits import CPU_SHARED_BYTES, CPU_TILE_BYTES
 from ...core.targets import MASKED, Spelling, Target
 from ...dialects import cpu, kir
 from ..base import Backend, unspelled
@@ -31,7 +32,6 @@ STACK_BYTES = 16 << 10
 PREFETCH_BYTES = 1024
 """How far ahead a stream of vectors asks for memory. The processor's own prefetcher stops at the end of each page."""
 
-MAX_SHARED_BYTES, MAX_ARENA_BYTES = 1 << 20, 16 << 20
 
 _HALVES: dict[Spelling, Steps] = {
     ("cast", F16, F32): ("bitcast {t} {0} to {as:half}", "fpext {as:half} {_} to {r}"),
@@ -213,8 +213,8 @@ def _target(arch: str | None, version: str | None) -> Target:
         "cpu",
         core.name,
         vector_bytes=core.vector_bytes,
-        max_shared_bytes=MAX_SHARED_BYTES,
-        max_arena_bytes=MAX_ARENA_BYTES,
+        max_shared_bytes=CPU_SHARED_BYTES,
+        max_arena_bytes=CPU_TILE_BYTES,
         threads_are_lanes=True,
         native=native,
     )

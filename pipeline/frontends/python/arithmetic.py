@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...core import dtypes
+from ...core import dtypes, limits
 from ...core.dtypes import U64, Kind
 from ...core.errors import CompileError
 from ...core.scalars import ROWS, Complex, Term
@@ -12,9 +12,6 @@ from ...dialects import kir
 from .numbers import Numbers, type_of
 from .promotion import arithmetic, inexact, promote_all, rank, real_part
 from .values import BOOL, FLOAT, INT, NumberType, Scalar, Value, describe, is_from_host, typed, with_article
-
-INT_BITS_LIMIT = 1 << 16
-"""The largest compile-time int, so that `2 ** 10 ** 10` is an error and not a wait."""
 
 IN_PYTHON: dict[str, Callable[..., Any]] = {
     "add": operator.add,
@@ -85,8 +82,8 @@ def _in_python(name: str, operands: Sequence[Value]) -> Value:
     if len(operands) == 2 and all(isinstance(operand, int) for operand in operands):
         a, b = operands
         growth = {"pow": (abs(a) > 1) * a.bit_length() * b, "left_shift": b, "mul": a.bit_length() + b.bit_length()}
-        if growth.get(name, 0) > INT_BITS_LIMIT:
-            raise CompileError(f"this int would have more than {INT_BITS_LIMIT} bits", remedy="Use a float.")
+        if growth.get(name, 0) > limits.INT_BITS:
+            raise CompileError(f"this int would have more than {limits.INT_BITS} bits", remedy="Use a float.")
     try:
         result = IN_PYTHON[name](*operands)
     except (ArithmeticError, ValueError, TypeError):

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...core import limits
 from ...core.errors import CompileError
 from ...core.manifest import Place, is_settled
 from .captures import admit, watch
@@ -19,8 +20,6 @@ from .source import FunctionNode, assigned_names, body_of, is_generated, is_user
 from .stage import Context, Scope, Stage
 from .tiles.windows import as_operands
 from .values import Bound, Either, Function, Keywords, List, Value, describe, is_constant
-
-CALL_DEPTH_LIMIT = 200
 
 _PRELUDE = f"{__package__}.library.prelude"
 _ORDERINGS = ("__lt__", "__le__", "__gt__", "__ge__")
@@ -204,9 +203,9 @@ def _survey(node: FunctionNode) -> tuple[frozenset[str], frozenset[str], bool]:
 
 def inline(s: Stage, closure: Closure, parameters: Mapping[str, Value]) -> Value:
     outer, flow = s.context, s.flow
-    if outer.depth >= CALL_DEPTH_LIMIT:
+    if outer.depth >= limits.CALL_DEPTH:
         raise CompileError(
-            f"{closure.name} calls itself more than {CALL_DEPTH_LIMIT} deep",
+            f"{closure.name} calls itself more than {limits.CALL_DEPTH} deep",
             remedy="Recursion must end on a compile-time value. Write a loop.",
         )
     names, declared_global, captures = _survey(closure.node)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
+from ...core import limits
 from ...core.dtypes import U64
 from ...core.errors import CompileError
 from . import tensors
@@ -32,8 +33,6 @@ from .values import (
     is_constant,
     typed,
 )
-
-UNROLL_LIMIT = 1 << 14
 
 _SMALL = ("gt", -(1 << 62)), ("lt", 1 << 62)
 
@@ -110,8 +109,8 @@ def _length_of(n: Numbers, start: Value, stop: Value, step: Value) -> Value:
     if not isinstance(usual, Scalar) or (is_constant((start, step)) and (start, step) == (0, 1)):
         return usual
     # Range analysis proves this of most bounds, and then sees only the usual count.
-    limits = (compare(n, name, bound, limit) for bound in (start, stop, step) for name, limit in _SMALL)
-    small = reduce(partial(both, n), limits)
+    tests = (compare(n, name, bound, limit) for bound in (start, stop, step) for name, limit in _SMALL)
+    small = reduce(partial(both, n), tests)
     backwards = compare(n, "lt", step, 0)
     low, high = tensors.choose(n, backwards, stop, start), tensors.choose(n, backwards, start, stop)
     span, stride = (n.cast(value, typed(U64)) for value in (subtract(n, high, low), calculate(n, "abs", step)))
@@ -145,8 +144,8 @@ def for_each(s: Stage, iterable: Value, body: Body, assigned: Sequence[Hashable]
 
 
 def _unroll(s: Stage, items: Indexed, count: int, body: Body) -> None:
-    if count > UNROLL_LIMIT:
-        problem = f"this would repeat its code {count} times, and the limit is {UNROLL_LIMIT}"
+    if count > limits.UNROLLED_ITEMS:
+        problem = f"this would repeat its code {count} times, and the limit is {limits.UNROLLED_ITEMS}"
         raise CompileError(problem, remedy="Write a `for` statement over a plain range.")
     flow, done = s.flow, s.flow.label()
     for place in range(count):

@@ -11,10 +11,11 @@ from ...core.artifact import Field
 from ...core.dtypes import F64, I64, U64, DType
 from ...core.errors import CompileError
 from ...core.layouts import Shape
+from ...core.limits import TILE_ELEMENTS
 from ...dialects import kir
 from ...dialects.tile import Tiles
 from .promotion import complex_of, rank
-from .tiles.broadcasting import SIZE_LIMIT, checked, common_shape, folded, offsets, reshaped, shape_in_ir, spread
+from .tiles.broadcasting import checked, common_shape, folded, offsets, reshaped, shape_in_ir, spread
 from .tiles.limits import limits_of
 from .values import (
     BOOL,
@@ -219,7 +220,7 @@ class Numbers:
         def fail() -> None:
             places = offsets(b, shape)
             first = b.scalar(
-                "eq", places, spread(b, folded(b, "min", b.scalar("select", holds, SIZE_LIMIT, places)), shape)
+                "eq", places, spread(b, folded(b, "min", b.scalar("select", holds, TILE_ELEMENTS, places)), shape)
             )
 
             def shown(piece: Tile) -> Scalar:

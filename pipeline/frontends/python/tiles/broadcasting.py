@@ -8,11 +8,9 @@ from xdsl.ir import SSAValue
 
 from ....core.errors import CompileError
 from ....core.layouts import Shape
+from ....core.limits import TILE_ELEMENTS
 from ....dialects import kir
 from ....dialects.tile import Tiles
-
-SIZE_LIMIT = 1 << 20
-"""The most elements in a tile. A device may have room for fewer."""
 
 
 def checked(shape: Sequence[int]) -> Shape:
@@ -20,11 +18,11 @@ def checked(shape: Sequence[int]) -> Shape:
     if min(shape, default=1) < 1:
         problem = f"a tile cannot have the shape {shape}, because it has at least one element"
         raise CompileError(problem, remedy="Test for this case with `if`, on compile-time values.")
-    if (size := math.prod(shape)) > SIZE_LIMIT:
+    if (size := math.prod(shape)) > TILE_ELEMENTS:
         smaller = list(shape)
-        while math.prod(smaller) > SIZE_LIMIT:
+        while math.prod(smaller) > TILE_ELEMENTS:
             smaller[smaller.index(max(smaller))] = 1 << (max(smaller) - 1).bit_length() - 1
-        problem = f"a tile of shape {shape} would have {size} elements, and the limit is {SIZE_LIMIT}"
+        problem = f"a tile of shape {shape} would have {size} elements, and the limit is {TILE_ELEMENTS}"
         raise CompileError(problem, remedy=f"Use a shape such as {tuple(smaller)} or less, and loop over the rest.")
     return shape
 

@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 
 from ....core.dtypes import BF16, F8E8M0, F32, I8, DType
 from ....core.errors import CompileError
+from ....core.limits import BATCHED_PRODUCTS
 from ....core.scalars.formats import FORMATS
 from ....dialects import kir
 from ....dialects.tile import accumulator_dtype
@@ -17,9 +18,6 @@ from ..stage import Stage
 from ..values import BOOL, NumberType, Tile, Value, describe, shape_of, typed
 from .broadcasting import common_shape
 from .shaping import concatenate, reshape, sliced, subscript
-
-BATCH_LIMIT = 256
-"""The most products that one `@` of tiles with more than two axes may stand for."""
 
 MATRIX_DEPTH = 16
 """Matrix instructions take factors whose inner length is a multiple of this."""
@@ -58,8 +56,8 @@ def matmul(s: Stage, a: Value, b: Value) -> Value:
     if len(right) <= 2:
         return reshape(n, _product(s, reshape(n, a, (-1, left[-1])), b), shape)
     a = reshape(n, a, (1, -1)) if len(left) == 1 else a
-    if len(places := list(itertools.product(*map(range, batch)))) > BATCH_LIMIT:
-        problem = f"this `@` stands for {len(places)} products, and the limit is {BATCH_LIMIT}"
+    if len(places := list(itertools.product(*map(range, batch)))) > BATCHED_PRODUCTS:
+        problem = f"this `@` stands for {len(places)} products, and the limit is {BATCHED_PRODUCTS}"
         raise CompileError(problem, remedy="Loop over the leading axes, or give each program fewer of them.")
     return reshape(n, concatenate(n, [_product(s, _matrix(s, a, at), _matrix(s, b, at)) for at in places], 0), shape)
 
