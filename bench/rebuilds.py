@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from functools import partial
@@ -17,9 +18,12 @@ from ruda.frontends.rust import CRATE
 from .harness import Benchmark, Race, Unavailable
 from .rust import SOURCE
 
+_TESTS = Path(__file__).parents[1] / "test" / "rust"
 _MANIFEST = f"""package = {{ name = "edited", version = "0.0.0", edition = "2021" }}
 workspace = {{}}
 dependencies.ruda.path = {json.dumps(str(CRATE))}
+patch.crates-io.ruda.path = {json.dumps(str(CRATE))}
+dependencies.shapes.path = {json.dumps(str(_TESTS / "shapes"))}
 """
 
 
@@ -30,22 +34,30 @@ def hardware():
         raise Unavailable(str(error).splitlines()[0]) from None
 
 
-def rebuild(launches):
-    """Each edit puts a new constant in `saxpy`. Cargo's side is its default: native, unoptimised and incremental."""
+def rebuild(launches, large=False):
+    """Each edit puts a new constant in `saxpy`. Cargo's side is its default: native, unoptimised and incremental.
+
+    The large crate is that of the tests, with the benchmark's three kernels as one more module.
+    """
     folder, counter = tempfile.TemporaryDirectory(), itertools.count(1)
-    Path(folder.name, "src").mkdir()
+    edited, source = Path(folder.name, "src", "lib.rs"), SOURCE.read_text()
+    if large:
+        shutil.copytree(_TESTS / "kernels" / "src", edited.parent)
+        edited.write_text(f"{edited.read_text()}pub mod edited;\n")
+        edited, source = edited.with_stem("edited"), source.replace("#![no_std]", "")
+    edited.parent.mkdir(exist_ok=True)
     Path(folder.name, "Cargo.toml").write_text(_MANIFEST)
     x, environment = np.ones(256, np.float32), os.environ | {"RUSTC": toolchain.rustc()}
 
     def edit():
         offset = next(counter)
-        Path(folder.name, "src", "lib.rs").write_text(SOURCE.read_text().replace("= a.mul", f"= {offset}.0 + a.mul"))
+        edited.write_text(source.replace("= a.mul", f"= {offset}.0 + a.mul"))
         return offset
 
     def ours(launches=launches):
         offset, crate = edit(), ruda.load_rust(folder.name)
         if launches:
-            crate.saxpy[1, 256](2.0, x, y := np.zeros_like(x))
+            getattr(crate, "edited::saxpy")[1, 256](2.0, x, y := np.zeros_like(x))
             np.testing.assert_array_equal(y, 2 * x + offset)
 
     def peer():
@@ -58,6 +70,7 @@ def rebuild(launches):
 
 
 BENCHMARKS = [
-    Benchmark("rebuild", "cargo", partial(rebuild, launches=False), max_time=3),
-    Benchmark("rebuild-and-launch", "cargo", partial(rebuild, launches=True), max_time=3),
+    Benchmark(f"rebuild{size}{then}", "cargo", partial(rebuild, bool(then), bool(size)), max_time=3)
+    for size in ("", "-large")
+    for then in ("", "-and-launch")
 ]

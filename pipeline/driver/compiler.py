@@ -85,8 +85,8 @@ def _translate(
         return translate(function, specialization, target)
     from ..frontends import rust
 
-    linked, signature = function._rust
-    module = rust.translate(linked, signature, specialization, target)
+    code, signature = function._rust
+    module = rust.translate(str(code), signature, specialization, target)
     _record(stages, "imported", module)
     run_passes(module, table.IMPORT, target)
     return module, Manifest()

@@ -94,6 +94,15 @@ def test_a_file_is_rebuilt_only_when_a_source_changes(write, cache):
     assert sorted(file.name for file in path.parent.iterdir()) == ["k.rs", "value.rs"]
 
 
+def test_an_edit_to_one_kernel_compiles_no_other(write, cache):
+    def run(value):
+        crate = ruda.load_rust(write({"k.rs": HEAD + filling(1, "kept") + filling(value)}))
+        assert (filled(crate.kept), filled(crate.fill)) == (1, value)
+        return len(list(cache.rglob("*.code")))
+
+    assert run(2) + 1 == run(3)
+
+
 def test_a_member_of_a_workspace_with_kernels_in_its_dependencies(write):
     root = '[workspace]\nmembers = ["app", "base"]\n[patch.crates-io]\nseven = { path = "seven" }'
     path = write(

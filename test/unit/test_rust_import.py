@@ -49,7 +49,7 @@ def sample():
 
 
 def test_signatures():
-    found = {one.name: one for one in rust.kernels(SAMPLE.with_suffix(".ll").read_text())}
+    found = {one.name: one for one in rust.kernels(rust.Program([SAMPLE.with_suffix(".ll").read_text()]))}
     assert sorted(found) == ["find", "halve", "reverse", "row_sums"]
     assert (found["reverse"].module, found["reverse"].line) == ("kernels", 10)
     assert [(one.name, one.kind, one.dtype.name, one.length) for one in found["reverse"].parameters] == [
@@ -184,6 +184,26 @@ def test_barriers_are_neither_copied_nor_merged():
     assert rust.link([module(test + branch(0, barrier, barrier))]).count("call void @ruda.barrier") == 2
 
 
+def test_a_kernel_is_cut_out_with_what_it_leads_to_in_any_crate():
+    other = """@text = constant <{ [2 x i8], ptr, [1 x i8] }> <{ [2 x i8] c"a@", ptr @far, [1 x i8] c";" }>
+@far = constant i8 1
+@unused = constant i8 2
+define void @helper() {
+  ; a stray " in a comment, and @unused
+  call void @puts(ptr @"no space")
+  load i8, ptr @text, !note !0
+  ret void
+}
+@"no space" = constant i8 3
+!0 = !{}
+!1 = !{}"""
+    program = rust.Program(
+        [module("call void @helper(), !note !1", "declare void @helper()\n!0 = !{}\n!1 = !{}"), other]
+    )
+    ours, theirs = (set(re.findall(r"^(.*?) = ", text, re.M)) for text in program.cut(rust.kernels(program)[0].symbol))
+    assert {"!0", "!1"} & ours == {"!1"} and theirs == {"@text", "@far", '@"no space"', "!0"}
+
+
 def test_linking_stops_once_only_names_change(monkeypatch):
     rounds, run = [], linking._run
     monkeypatch.setattr(linking, "_run", lambda *arguments: rounds.append(run(*arguments)))
@@ -200,6 +220,7 @@ _RECURSIVE = """define i32 @_ZN4made5again17h0123456789abcdefE(i32 %n) {
   %m = call i32 @_ZN4made5again17h0123456789abcdefE(i32 %n)
   ret i32 %m
 }"""
+_FUTURE = '!llvm.ident = !{!0}\n!0 = !{!"rustc version 1.200.0 (0 2040-01-01)"}'
 
 
 @pytest.mark.parametrize(
@@ -213,7 +234,7 @@ _RECURSIVE = """define i32 @_ZN4made5again17h0123456789abcdefE(i32 %n) {
         ("fence seq_cst", "", "fence"),
         ('call void asm sideeffect "nop", ""()', "", "inline assembly"),
         ("%v = load volatile <4 x i32>, ptr %x", "", "SIMD"),
-        ("%v = from_the_future i32 %i", '!0 = !{!"rustc version 1.200.0 (0 2040-01-01)"}', r"1\.200\.0 is too new"),
+        ("%v = from_the_future i32 %i", _FUTURE, r"1\.200\.0 is too new"),
     ],
 )
 def test_what_cannot_be_imported_says_why(body, rest, message):

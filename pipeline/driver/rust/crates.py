@@ -9,7 +9,6 @@ import hashlib
 import keyword
 import linecache
 import os
-import pickle
 import types
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,10 +27,26 @@ from ..kernel import Kernel
 from ..tensor import Tensor
 from . import cargo, wording, workspace
 
-Linked = tuple[str, list[rust.Signature]]
-
 _LATEST: dict[Path, tuple[str, "Crate"]] = {}
 """With the digest of its code. It keeps the kernels warm for a program that loads them at every use."""
+
+
+class Code:
+    """A kernel's LLVM text, linked when it is first needed."""
+
+    __slots__ = ("_linked", "_program", "_symbol")
+
+    def __init__(self, program: rust.Program, symbol: str) -> None:
+        self._program, self._symbol, self._linked = program, symbol, ""
+
+    def __str__(self) -> str:
+        with LOCK:
+            self._linked = self._linked or _link(self._program.cut(self._symbol))
+        return self._linked
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So the cache knows a kernel by its own code, and not by its crate's."""
+        return str, (str(self),)
 
 
 class RustKernel(Kernel):
@@ -61,10 +76,10 @@ class RustKernel(Kernel):
 class Crate(types.ModuleType):
     """Its attributes are the kernels of a Rust crate and of those that it depends on."""
 
-    def __init__(self, source: Path, linked: Linked) -> None:
+    def __init__(self, source: Path, program: rust.Program) -> None:
         super().__init__(source.parent.name if source.name == workspace.MANIFEST else source.stem)
-        self.__source, (text, signatures) = source, linked
-        self.__kernels = {f"{one.module}::{one.name}": _kernel(source, text, one) for one in signatures}
+        self.__source, signatures = source, rust.kernels(program)
+        self.__kernels = {f"{one.module}::{one.name}": _kernel(source, program, one) for one in signatures}
         for one in signatures:
             if len(found := self.__ending_in(one.name)) == 1:
                 vars(self)[one.name] = self.__kernels[found[0]]
@@ -112,7 +127,7 @@ def of_texts(source: Path, texts: Sequence[bytes]) -> Crate:
     digest = hashlib.blake2b(b"\0".join(texts), digest_size=20).hexdigest()
     with LOCK:
         if source not in _LATEST or _LATEST[source][0] != digest:
-            _LATEST[source] = digest, Crate(source, _linked(digest, texts))
+            _LATEST[source] = digest, Crate(source, rust.Program([text.decode() for text in texts]))
         _, crate = _LATEST[source]
     # Messages quote the source, which may have been edited since it was last read.
     for file in [file for file in list(linecache.cache) if file.endswith(".rs")]:
@@ -125,22 +140,20 @@ def _kernel_at(source: Path, path: str, options: Options) -> Kernel:
     return found if options == found._options else RustKernel(found.__wrapped__, options, {})
 
 
-def _linked(digest: str, texts: Sequence[bytes]) -> Linked:
+def _link(texts: Sequence[str]) -> str:
     import llvmlite
 
-    key = hashlib.blake2b(f"{digest} {llvmlite.__version__} {cache.installation()}".encode(), digest_size=20)
+    key = hashlib.blake2b("\0".join((*texts, llvmlite.__version__, cache.installation())).encode(), digest_size=20)
     path = (root := disk.folder()) and root / "rust" / f"{key.hexdigest()}.linked"
     if path and (stored := disk.read(path)):
-        found: Linked = pickle.loads(stored)
-        return found
-    text = rust.link([text.decode() for text in texts])
-    found = text, rust.kernels(text)
+        return stored.decode()
+    text = rust.link(texts)
     if path:
-        disk.write(path, pickle.dumps(found))
-    return found
+        disk.write(path, text.encode())
+    return text
 
 
-def _kernel(source: Path, linked: str, signature: rust.Signature) -> Kernel:
+def _kernel(source: Path, program: rust.Program, signature: rust.Signature) -> Kernel:
     parameters: list[rust.Parameter] = []
     taken = {one.name for one in signature.parameters}
     for one in signature.parameters:
@@ -161,7 +174,8 @@ def _kernel(source: Path, linked: str, signature: rust.Signature) -> Kernel:
     )
     function = types.FunctionType(code, {"__name__": signature.module, "source": source})
     function.__annotations__ = passed
-    vars(function)["_rust"] = linked, dataclasses.replace(signature, parameters=tuple(parameters))
+    signature = dataclasses.replace(signature, parameters=tuple(parameters))
+    vars(function)["_rust"] = Code(program, signature.symbol), signature
     return RustKernel(function, Options(), {})
 
 

@@ -27,7 +27,7 @@ def _sources(function: types.FunctionType) -> Iterator[str]:
     pending, seen, package = [function], {function}, function.__module__.partition(".")[0]
     while pending:
         if hasattr(current := pending.pop(), "_rust"):
-            yield current._rust[0]
+            yield str(current._rust[0])
             continue
         yield (source := inspect.getsource(current))
         names = dict.fromkeys(re.findall(r"[^\W\d]\w*(?:\.\w+)?", source))

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 from ...core.specialization import Specialization
 from ...core.targets import Target
+from .program import Program
 from .signatures import Parameter, Signature, kernels
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-__all__ = ["CRATE", "Parameter", "Signature", "kernels", "link", "translate"]
+__all__ = ["CRATE", "Parameter", "Program", "Signature", "kernels", "link", "translate"]
 
 CRATE = Path(__file__).parent / "crate"
 """The `ruda` device crate."""

@@ -23,7 +23,7 @@ from .integers import Integers
 from .panics import Panic, find_panics
 from .signatures import Signature
 from .syntax import Instruction, Operand, blocks_of, unsupported
-from .text import Module
+from .text import Module, unquote
 from .values import Value, Values, each, shaped
 
 
@@ -47,7 +47,7 @@ def translate(linked: str, kernel: Signature, specialization: Specialization, ta
 
 class _Importer:
     def __init__(self, module: Module, kernel: Signature, specialization: Specialization, target: Target) -> None:
-        self.module, self.source = module, blocks_of(module, module.functions[kernel.symbol])
+        self.module, self.source = module, blocks_of(module, module.functions[unquote(kernel.symbol[1:])])
         self.panics = find_panics(module, self.source)
         self.order = self._reverse_postorder()
         self.blocks = {label: Block() for label in self.order}

@@ -57,10 +57,8 @@ class Module:
             fields = self._fields(outer)
         return unquote(fields.get("name", ""))
 
-    def start_of(self, function: Function) -> Frame:
-        found = re.search(r"!dbg (!\d+)", function.heading)
-        node = found[1] if found else None
-        return Frame(self._file(node), int(self._fields(node).get("line", 0)))
+    def start_of(self, subprogram: str) -> Frame:
+        return Frame(self._file(subprogram), int(self._fields(subprogram).get("line", 0)))
 
     def frames(self, location: str | None) -> list[Frame]:
         """The user's calls that lead to a place, outermost first. Those in `core` and the device crate are left out."""
