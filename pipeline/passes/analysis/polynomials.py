@@ -119,7 +119,7 @@ class Poly:
             return self._interval
         low = high = 0
         for monomial, coefficient in self.terms.items():
-            least, most = monomial[0].interval if len(monomial) == 1 else _product_interval(monomial)
+            least, most = interval_of(monomial) if monomial else (1, 1)
             low += coefficient * (least if coefficient > 0 else most)
             high += coefficient * (most if coefficient > 0 else least)
         self._interval = low, high
@@ -161,7 +161,9 @@ class Poly:
         return host.exact("lt" if strict else "le", (larger - loose).expr(), larger.expr())
 
 
-def _product_interval(monomial: Monomial) -> Interval:
+def interval_of(monomial: Monomial) -> Interval:
+    if len(monomial) == 1:
+        return monomial[0].interval
     low = high = 1
     for atom in monomial:
         corners = [end * other for end in (low, high) for other in atom.interval]

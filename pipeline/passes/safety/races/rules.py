@@ -11,7 +11,7 @@ import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from ...analysis.facts import PLAUSIBLE, Facts
-from ...analysis.polynomials import Monomial, Poly
+from ...analysis.polynomials import Monomial, Poly, interval_of
 from .questions import Pair, Question
 from .symbols import Symbol, conjuncts, inequalities, multiples, only_symbol, sources_of, symbols
 from .trace import Access, Trace
@@ -93,8 +93,10 @@ class Rules:
             if a == b and (symbol := only_symbol(a - a.offset)) and symbol.kind == "name":
                 equations[place] = symbol.args[0], symbol.args[0]
                 return True
-            if self._splits < SPLIT_LIMIT and (parts := self._split_at_remainder(whole, equal)):
+            # Minus a remainder by two splits into itself and that remainder, which would go on for ever.
+            if self._splits < SPLIT_LIMIT and whole not in tried and (parts := self._split_at_remainder(whole, equal)):
                 self._splits += 1
+                tried.add(whole)
                 equations[place : place + 1] = parts
                 return True
             for stride, highs, lows in self._splits_of(dict.fromkeys([shorter, whole]), equal):
@@ -209,7 +211,7 @@ class _Agreement:
         low = high = offset = a.offset - b.offset
         for monomial in filter(None, a.terms | b.terms):
             mine, theirs = a.terms.get(monomial, 0), b.terms.get(monomial, 0)
-            least, most = Poly({monomial: 1}).interval
+            least, most = interval_of(monomial)
             is_equal = self.on(monomial)
             if mine == theirs and not is_equal:
                 differences.append((abs(mine), most - least, monomial))
