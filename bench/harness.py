@@ -14,6 +14,29 @@ Timed = Callable[[], str]
 NO_TRITON = "RUDA_BENCH_NO_TRITON"
 
 
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    speed: float
+    """The peer's time over Ruda's."""
+    goal: float | None
+    """The least speed that meets it."""
+    amount: float = 0
+    """Ruda's own rate or time."""
+    unit: str = ""
+
+
+class Line(str):
+    """What a row prints, with the figures in it."""
+
+    figures: Sequence[Figure]
+
+    def __new__(cls, text: str, *figures: Figure) -> "Line":
+        line = super().__new__(cls, text)
+        line.figures = figures
+        return line
+
+
 def wall_clock(work: Work) -> float:
     start = time.perf_counter()
     work()
@@ -38,6 +61,11 @@ class Race:
     others: Mapping[str, Work] = field(default_factory=dict)
     """Further ways, by name, which are shown but set no goal."""
     notes: Sequence[str] = ()
+
+    def rate(self, seconds: float) -> tuple[float, str]:
+        if self.operations:
+            return self.operations / seconds / 1e12, "TFLOP/s"
+        return (self.bytes_moved / seconds / 1e9, "GB/s") if self.bytes_moved else (seconds, "s")
 
     def run(self) -> list[list[float]]:
         """Each side's times. The sides take turns, and turns at going first, so that drift favours none."""
@@ -68,7 +96,7 @@ class Benchmark:
     def _report(self, race: Race) -> str:
         return self.line(race, [statistics.median(side) for side in race.run()])
 
-    def line(self, race: Race, times: Sequence[float]) -> str:
+    def line(self, race: Race, times: Sequence[float]) -> Line:
         ours, peer, *others = times
         if self.min_speed is not None:
             ratio, goal, met = f"{peer / ours:5.3f} x speed", f">= {self.min_speed}", peer / ours >= self.min_speed
@@ -76,12 +104,13 @@ class Benchmark:
             ratio, goal = f"{ours / peer:5.3f} x time ", f"<= {self.max_time}"
             met = self.max_time is not None and ours / peer <= self.max_time
         verdict = f"goal {goal:7} {'met' if met else 'MISSED':6}" if self.min_speed or self.max_time else ""
-        rate = f"{race.bytes_moved / ours / 1e9:,.0f} GB/s" if race.bytes_moved else ""
-        rate = f"{race.operations / ours / 1e12:,.0f} TFLOP/s" if race.operations else rate
+        amount, unit = race.rate(ours)
+        rate = "" if unit == "s" else f"{amount:,.0f} {unit}"
         line = f"{self.name:24} {_duration(ours)} {rate:>13}   {self.peer:9} {_duration(peer)}   {ratio}   {verdict}"
         for name, seconds in zip(race.others, others, strict=True):
             line += f"   {name} {_duration(seconds)} {seconds / ours:5.3f} x"
-        return "\n    ".join([line.rstrip(), *race.notes])
+        least = self.min_speed or (1 / self.max_time if self.max_time else None)
+        return Line("\n    ".join([line.rstrip(), *race.notes]), Figure(self.name, peer / ours, least, amount, unit))
 
 
 @dataclass(frozen=True)
@@ -101,11 +130,11 @@ class Overhead:
         times = race.run()
         (checked, unchecked), spread = map(statistics.median, times), max(map(_spread, times))
         cost = checked / unchecked - 1
-        verdict = (
-            f"goal <= {self.most:.1%} {'met' if cost <= max(self.most, spread) else 'MISSED'}" if self.most else ""
-        )
+        allowed = max(self.most or 0, spread)
+        verdict = f"goal <= {self.most:.1%} {'met' if cost <= allowed else 'MISSED'}" if self.most else ""
         sides = f"{_duration(checked)}   unchecked {_duration(unchecked)}"
-        return f"{self.name:24} {sides}   {cost:+7.2%}   spread {spread:5.2%}   {verdict}"
+        figure = Figure(self.name, unchecked / checked, self.most and 1 / (1 + allowed))
+        return Line(f"{self.name:24} {sides}   {cost:+7.2%}   spread {spread:5.2%}   {verdict}", figure)
 
 
 def _spread(times: list[float]) -> float:
@@ -116,14 +145,22 @@ def _spread(times: list[float]) -> float:
 
 @dataclass(frozen=True)
 class Check:
-    """A goal that is no matter of time."""
+    """A row that takes its own measure."""
 
     name: str
     report_on: Callable[[], str]
     """Says what it found, or raises."""
 
     def ready(self) -> Timed:
-        return lambda: f"{self.name:24} {self.report_on()}"
+        return self._report
+
+    def _report(self) -> Line:
+        found = self.report_on()
+        return Line(f"{self.name:24} {found}", *figures_in(found))
+
+
+def figures_in(line: str) -> Sequence[Figure]:
+    return line.figures if isinstance(line, Line) else ()
 
 
 Row = Benchmark | Overhead | Check

@@ -18,7 +18,7 @@ import transformers
 
 import ruda
 
-from .harness import Check, Unavailable
+from .harness import Check, Figure, Line, Unavailable
 
 sys.path.append(str(Path(__file__).parents[1] / "examples/llm"))
 from architecture import Architecture
@@ -80,7 +80,7 @@ def bytes_in_use():
     return total - free
 
 
-def decoding(make, goal):
+def decoding(name, make, goal):
     theirs, count = make(), 32 if ON_CPU else 128
     architecture = Architecture.of(theirs.config.to_dict())
     weights = {name: ruda.asarray(tensor) for name, tensor in theirs.state_dict().items()}
@@ -114,18 +114,18 @@ def decoding(make, goal):
     read = held - (0 if architecture.is_tied else architecture.vocabulary * architecture.width * size) + cached
     least = their_rate if goal == "transformers" else goal
     verdict = f"goal >= {goal} {'met' if rate >= least else 'MISSED'}" if goal else ""
-    return (
+    return Line(
         f"{rate:6.1f} tokens/s   {read * rate / 1e9:,.0f} GB/s   transformers {their_rate:5.1f}   {verdict}\n"
         f"    first token {first * 1e3:.1f} ms, transformers {their_first * 1e3:.1f}; logits within {max(errors):.1e}; "
-        f"memory {(held + grown) / (held + cached):.3f} x weights and cache"
+        f"memory {(held + grown) / (held + cached):.3f} x weights and cache",
+        Figure(name, rate / their_rate, least and least / their_rate, rate, "tokens/s"),
+        Figure(f"{name}: first token", their_first / first, None, first, "s"),
     )
 
 
-BENCHMARKS = (
-    [Check("smollm2-135M", partial(decoding, smol, "transformers"))]
+_MODELS = (
+    [("smollm2-135M", smol, "transformers")]
     if ON_CPU
-    else [
-        Check(f"qwen3-{size}-random", partial(decoding, partial(random_qwen3, size), goal))
-        for size, goal in (("4B", 260), ("32B", None))
-    ]
+    else [(f"qwen3-{size}-random", partial(random_qwen3, size), goal) for size, goal in (("4B", 260), ("32B", None))]
 )
+BENCHMARKS = [Check(name, partial(decoding, name, make, goal)) for name, make, goal in _MODELS]

@@ -1,6 +1,7 @@
 """Collectives between two processes on the CPU, through a `Communicator` and through mpi4py itself."""
 
 import platform
+import statistics
 import subprocess
 import sys
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 import ruda
 from ruda.lib import ccl
 
-from .harness import Benchmark, Check, Race, Unavailable, wall_clock
+from .harness import Benchmark, Race, Unavailable, wall_clock
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 SIZES = {"64MiB": 64 << 20, "4MiB": 4 << 20, "4KiB": 4 << 10}
@@ -43,18 +44,21 @@ def on_each_rank(name, size):
         world.Barrier()
         return wall_clock(work)
 
-    line = Benchmark("", "mpi4py", partial(Race, *sides, clock, rounds=41), max_time=1.05).ready()()
+    medians = [statistics.median(side) for side in Race(*sides, clock, rounds=41).run()]
     if world.rank == 0:
-        print(line.strip())
+        print(*medians)
 
 
-def started(*row):
-    command = [MPIEXEC, "-n", "2", sys.executable, "-m", "mpi4py", "-m", __name__, *row]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+def timed_by_the_ranks(name, size):
+    command = [MPIEXEC, "-n", "2", sys.executable, "-m", "mpi4py", "-m", __name__, name, size]
+    ours, peer = map(float, subprocess.check_output(command).split())
+    return Race(lambda: ours, lambda: peer, clock=lambda reported: reported(), rounds=1)
 
 
 BENCHMARKS = [
-    Check(f"mpi-{name}-{size}", partial(started, name, size)) for name in ("all_reduce", "all_gather") for size in SIZES
+    Benchmark(f"mpi-{name}-{size}", "mpi4py", partial(timed_by_the_ranks, name, size), max_time=1.05)
+    for name in ("all_reduce", "all_gather")
+    for size in SIZES
 ]
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from unittest.mock import patch
 import ruda
 from ruda.driver import compiler
 
-from .harness import Check
+from .harness import Check, Figure, Line
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 IDIOMS = importlib.import_module("idioms").IDIOMS
@@ -58,7 +58,8 @@ def _report(idiom):
     times = [_proving_time(idiom) for _ in range(ROUNDS)]
     median = statistics.median(times)
     verdict = f"goal <= {GOAL * 1e3:.0f} ms {'met' if median <= GOAL else 'MISSED'}"
-    return f"{median * 1e3:7.1f} ms   first {times[0] * 1e3:7.1f} ms   {verdict}"
+    figure = Figure(idiom.name, GOAL / median, 1, median, "s")
+    return Line(f"{median * 1e3:7.1f} ms   first {times[0] * 1e3:7.1f} ms   {verdict}", figure)
 
 
 BENCHMARKS = [Check(f"{name:32}", partial(_report, idiom)) for name, idiom in IDIOMS.items()]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import workers
-from .harness import Unavailable, outcome
+from .harness import Unavailable, figures_in, outcome
 
 _NVRTC = {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "nvrtc"}
 _PTX = {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "ptx", "RUDA_PTX_VERSION": os.getenv("RUDA_PTX_VERSION", "8.8")}
@@ -56,7 +56,8 @@ def run_suite(suite: str, names: Sequence[str], results: Path, jobs: int, patien
     failures = 0
     for line, went_well in workers.outcomes(chosen, jobs, patience) if apart else map(outcome, chosen):
         print(f"  {line}".rstrip(), flush=True)
+        record = {"suite": suite, "row": " ".join(line.split()), "checked": went_well}
         with results.open("a") as file:
-            print(json.dumps({"suite": suite, "row": " ".join(line.split()), "checked": went_well}), file=file)
+            print(json.dumps(record | {"figures": list(map(vars, figures_in(line)))}), file=file)
         failures += not went_well
     sys.exit(bool(failures))

@@ -4,12 +4,12 @@ import itertools
 import math
 import statistics
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 
-from ..harness import Benchmark, Race, Timed, Work
+from ..harness import Benchmark, Figure, Line, Race, Timed, Work
 
 BURST_SECONDS, REST_SECONDS = 0.002, 0.006
 """Under a steady load the power limit lowers the clock, by an amount that depends on what ran just before."""
@@ -93,4 +93,6 @@ class Shapes:
         mean = statistics.geometric_mean(speeds)
         verdict = "met" if mean >= self.mean_speed and min(speeds) >= self.least_speed else "MISSED"
         summary = f"geometric mean {mean:5.3f} x {self.peer}, least {min(speeds):5.3f}   goal >= {self.mean_speed}"
-        return "\n    ".join([f"{self.name:24} {summary} {verdict}", *lines])
+        parts = (replace(line.figures[0], name=f"{self.name}: {line.figures[0].name}") for line in lines)
+        text = "\n    ".join([f"{self.name:24} {summary} {verdict}", *lines])
+        return Line(text, Figure(self.name, mean, self.mean_speed or None), *parts)
