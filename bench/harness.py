@@ -107,10 +107,12 @@ class Benchmark:
         amount, unit = race.rate(ours)
         rate = "" if unit == "s" else f"{amount:,.0f} {unit}"
         line = f"{self.name:24} {_duration(ours)} {rate:>13}   {self.peer:9} {_duration(peer)}   {ratio}   {verdict}"
+        least = self.min_speed or (1 / self.max_time if self.max_time else None)
+        figures = [Figure(self.name, peer / ours, least, amount, unit)]
         for name, seconds in zip(race.others, others, strict=True):
             line += f"   {name} {_duration(seconds)} {seconds / ours:5.3f} x"
-        least = self.min_speed or (1 / self.max_time if self.max_time else None)
-        return Line("\n    ".join([line.rstrip(), *race.notes]), Figure(self.name, peer / ours, least, amount, unit))
+            figures.append(Figure(f"{name}: {self.name}", seconds / ours, None))
+        return Line("\n    ".join([line.rstrip(), *race.notes]), *figures)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Turns stored results into the table and the chart of docs/performance.md."""
