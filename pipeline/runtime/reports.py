@@ -39,6 +39,14 @@ def used_words(asked: int) -> int:
     return min(asked + 1, LOG_WORDS)
 
 
+def flush_log(read: Callable[[int], Sequence[int]], clear: Callable[[int], object]) -> None:
+    """Print a log's records and empty it. Each function takes a number of words from its start."""
+    if asked := read(1)[0]:
+        log = read(used_words(asked))
+        clear(len(log))
+        write_log(log)
+
+
 def write_log(log: Sequence[int]) -> None:
     """Print the records in the `used_words` of a log."""
     words, lines = iter(log[1:]), []

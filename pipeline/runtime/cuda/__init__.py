@@ -79,7 +79,7 @@ class Cuda(Gpu):
         return not artifact.code.calls or artifact.code.linked_by == self._linker()
 
     def load(self, artifact: Artifact) -> Program:
-        self._prepare_records(artifact)
+        self._records.prepare(artifact)
         encoders = {entry: tensor_maps.encoder(self.context.call, entry) for entry in artifact.parameters.maps}
         early = artifact.code.early and self.driver_version >= _EARLY_FROM
         loaded = CudaKernel(self.context, self._streams, self._records, artifact, early)

@@ -4,7 +4,6 @@ import contextlib
 import weakref
 from collections.abc import Callable, Sequence
 
-from ...core.artifact import LOG, Artifact
 from ...core.errors import DeviceError
 from ..device import Borrowed, Device, View
 from ..layout import Layout
@@ -25,11 +24,6 @@ class Gpu(Device):
         self._streams = streams = Streams(context, self.current_stream)
         self._pool, self._transfers = Pool(context, streams), Transfers(context, streams)
         self._records = Records(self, context, streams)
-
-    def _prepare_records(self, artifact: Artifact) -> None:
-        names = [binding.name for binding in artifact.parameters.bindings]
-        if any(name.startswith("$") for name in names):
-            self._records.prepare(prints=LOG in names)
 
     def allocate(self, layout: Layout) -> View:
         # Whole words, because an 8-bit atomic touches the word round its byte.

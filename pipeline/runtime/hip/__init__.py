@@ -25,7 +25,7 @@ class Hip(Gpu):
         return replace(artifact, code=replace(artifact.code, binary=binary))
 
     def load(self, artifact: Artifact) -> Program:
-        self._prepare_records(artifact)
+        self._records.prepare(artifact)
         loaded = HipKernel(self.context, self._streams, self._records, artifact)
         return Program(loaded.run, self._records, self.processors, inline=loaded.inline)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ...core.artifact import LOG, Artifact
+from ...core.artifact import Artifact
 from ..device import Device, Program, TargetName, View
 from ..layout import Layout
 from . import adapters
@@ -39,9 +39,7 @@ class Vulkan(Device):
 
     def load(self, artifact: Artifact) -> Program:
         self._context.require_alive()
-        names = [binding.name for binding in artifact.parameters.bindings]
-        if any(name.startswith("$") for name in names):
-            self._records.prepare(prints=LOG in names)
+        self._records.prepare(artifact)
         loaded = Loaded(self._context, self._queue, self._transfers, self._records, self._layout, artifact)
         return Program(loaded.run, self._records, self.processors)
 

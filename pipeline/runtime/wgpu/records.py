@@ -1,6 +1,6 @@
 """The buffers in which shaders record failures and prints. The host sees them only by a copy."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,9 @@ class Records:
         with self._queue.turn():
             printed, failed = self.may_have_printed, self.may_have_failed
             self.may_have_failed = self.may_have_printed = False
-            if printed and (asked := self._words(self.log, 1)[0]):
-                words = self._words(self.log, reports.used_words(asked))
-                self._queue.fill(self.log, 0, 8 * len(words), b"\0")
-                reports.write_log(words)
+            if printed:
+                log = self.log
+                reports.flush_log(partial(self._words, log), lambda count: self._queue.fill(log, 0, 8 * count, b"\0"))
             if failed and (record := self._words(self.failure, FAILURE_WORDS))[0]:
                 for buffer in (self.claim, self.failure):
                     self._queue.fill(buffer, 0, buffer.size, b"\0")
