@@ -8,22 +8,31 @@ from ..dialects import kir
 
 
 def ordering_global_memory(kernel: kir.KernelOp) -> set[Operation]:
-    """The barriers that may come between two accesses of one tensor, if it is written at all."""
+    """The barriers that may come between two accesses of one tensor, if it may be written at all."""
+    tensors = [one for one in kernel.body.args if not kernel.name_of(one).startswith("$")]
+    # An atomic that acquires or releases orders the other tensors too, so then they all count as one.
+    are_one = any(isinstance(op, kir.AtomicOp) and op.mode.order != "relaxed" for op in kernel.walk())
+    groups = {one: None if are_one else one for one in tensors if are_one or _may_be_written(one)}
     # All that is in one loop may come both before and after the rest of it, and so has one place.
     barriers: dict[Operation, int] = {}
-    places: dict[SSAValue, list[int]] = defaultdict(list)
+    places: dict[SSAValue | None, list[int]] = defaultdict(list)
 
     def visit(block: Block, place: int, step: int) -> int:
         for op in block.ops:
             place += step
             if isinstance(op, kir.BarrierOp):
                 barriers[op] = place
-            elif isinstance(op, kir.AccessOp) and op.memory.space == "global":
-                places[op.base].append(place)
+            elif not isinstance(op, kir.StartOp):
+                for tensor in filter(groups.__contains__, op.operands):
+                    places[groups[tensor]].append(place)
             for region in op.regions:
                 place = visit(region.block, place, 0 if isinstance(op, kir.WhileOp) else step)
         return place
 
     visit(kernel.body, 0, 1)
-    tensors = [one for one in places if kir.is_written(one) and not kernel.name_of(one).startswith("$")]
-    return {op for op, place in barriers.items() if any(places[one][0] <= place <= places[one][-1] for one in tensors)}
+    return {op for op, place in barriers.items() if any(seen[0] <= place <= seen[-1] for seen in places.values())}
+
+
+def _may_be_written(tensor: SSAValue) -> bool:
+    users = (use.operation for use in tensor.uses)
+    return any(op.writes if isinstance(op, kir.MemoryOp) else not isinstance(op, kir.StartOp) for op in users)

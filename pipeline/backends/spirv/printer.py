@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from xdsl.dialects.builtin import LocationAttr
@@ -14,6 +14,7 @@ from ...core.targets import Spelling, Target
 from ...dialects import coop, kir
 from ...dialects.locations import frames_of
 from ..base import spelling_of, unspelled
+from ..fences import ordering_global_memory
 from ..lanes import LanePrinter, Piece, pieces
 from ..symbols import entry_name
 from . import atomics, matrices, warps
@@ -43,7 +44,7 @@ class SpirvPrinter(LanePrinter[Id]):
         """Of the sums of an integer and a small constant."""
         self._words: dict[tuple[Id, ...], Id] = {}
         """The word that some narrow lanes were cut from, so that they need no joining."""
-        self._fences = set(self._barriers_after_effects(kernel.body))
+        self._fences = ordering_global_memory(kernel)
 
     def module(self) -> Function:
         code, features, has_warps = self.code, self.target.features, any(map(_needs_warps, self.kernel.walk()))
@@ -76,18 +77,6 @@ class SpirvPrinter(LanePrinter[Id]):
             return code.let("CompositeExtract", U32, code.built_in("LocalInvocationId", code.type(U32, 3)), 0)
         first = code.let("IMul", U32, code.built_in("SubgroupId", code.type(U32)), code.word(size))
         return code.let("IAdd", U32, first, warps.lane(code))
-
-    def _barriers_after_effects(self, block: Block) -> Iterator[Operation]:
-        """The others need not wait for global memory."""
-        bases, seen = set(self.kernel.body.args) - self.memory.read_only, False
-
-        def is_effect(op: Operation) -> bool:
-            return any(operand in bases for operand in op.operands)
-
-        for op in block.walk():
-            seen = seen or is_effect(op) or (isinstance(op, kir.WhileOp) and any(map(is_effect, op.walk())))
-            if seen and isinstance(op, kir.BarrierOp):
-                yield op
 
     # The walk
 

@@ -72,4 +72,19 @@ kir.kernel @meetings(%y: !kir.buffer<?xui8>) blocks(1) threads(64, 1, 1) legal {
   %old = kir.atomic exchange %y[%t], %byte : ui8
   // CHECK: OpControlBarrier %u32_2 %u32_2 %u32_24904
   kir.barrier
+  kir.store %y[%t], %old
+  // None comes after this one.
+  // CHECK: OpControlBarrier %u32_2 %u32_2 %u32_24840
+  kir.barrier
+}
+
+// -----
+
+// What the release publishes must have been written by then.
+kir.kernel @published(%y: !kir.buffer<?xi32>, %flag: !kir.buffer<?xi32>) blocks(1) threads(64, 1, 1) legal {
+  %t = kir.index thread 0 : i32
+  kir.store %y[%t], %t
+  // CHECK: OpControlBarrier %u32_2 %u32_2 %u32_24904
+  kir.barrier
+  %old = kir.atomic exchange %flag[%t], %t release : i32
 }
