@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from ...core.dtypes import BF16, BOOL, F8E4M3, F8E5M2, F16, F32, F64, FLOATS, I32, I64, INTEGERS, U16, U32, U64, DType
-from ...core.scalars.exponentials import LOG2_E
+from ...core.scalars.exponentials import LOG2_E, LOG2_E_HIGH, LOG2_E_LOW
 from ...core.scalars.formats import float_bits
 from ...core.targets import Spelling
 from .architectures import ARCHITECTURES, VERSIONS
@@ -80,13 +80,12 @@ def _f32(number: float) -> str:
 
 def _exponentials() -> Rows:
     """`ex2.approx` is within 2 ulp, and a third of the length of a polynomial."""
-    high = float(np.float32(LOG2_E))
     steps = (
         # n, the whole number nearest to x log2(e) from -126 to 126, appears as the low bits of `count`, plus 127.
         f"fma.rn.sat.f32 count, %1, {_f32(LOG2_E / 252)}, {_f32(0.5)}",
         f"fma.rn.f32 count, count, {_f32(252)}, {_f32(_ROUNDER + 1)}",
         f"sub.rn.f32 rest, {_f32(_ROUNDER + 127)}, count",
-        *(f"fma.rn.f32 rest, %1, {_f32(part)}, rest" for part in (high, LOG2_E - high)),
+        *(f"fma.rn.f32 rest, %1, {_f32(part)}, rest" for part in (LOG2_E_HIGH, LOG2_E_LOW)),
         *("ex2.approx.ftz.f32 rest, rest", "shl.b32 count, count, 23", "mul.rn.f32 %0, rest, count"),
     )
     yield "exp", Instruction(scope(".reg .b32 count, rest", *steps), (F32,), (F32,))

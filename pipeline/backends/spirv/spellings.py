@@ -6,10 +6,8 @@ All float arithmetic is marked exact, since a driver may otherwise reassociate i
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import numpy as np
-
 from ...core.dtypes import ALL, BOOL, F16, F32, F64, I32, INTEGERS, U32, DType
-from ...core.scalars.exponentials import LOG2_E
+from ...core.scalars.exponentials import LOG2_E, LOG2_E_HIGH, LOG2_E_LOW
 from ...core.scalars.formats import FORMATS
 from ...core.targets import Spelling
 from .function import Function
@@ -37,14 +35,13 @@ def _fma(code: Function, _: DType, to: DType, *operands: Id) -> Id:
 
 
 def _exp(code: Function, _: DType, to: DType, x: Id) -> Id:
-    """2**n * exp2(x log2(e) - n), with the nearest whole n from -126 to 126. A polynomial is thrice as long."""
-    number, fma, high = partial(code.constant, dtype=F32), partial(_fma, code, F32, F32), float(np.float32(LOG2_E))
+    number, fma = partial(code.constant, dtype=F32), partial(_fma, code, F32, F32)
     rounder = FORMATS[F32].rounder
     share = code.extended("FClamp", F32, fma(x, number(LOG2_E / 252), number(0.5)), number(0.0), number(1.0))
     # Its low bits are n + 127.
     count = fma(share, number(252.0), number(rounder + 1))
     rest = _exact("FSub", code, F32, F32, number(rounder + 127), count)
-    rest = fma(x, number(LOG2_E - high), fma(x, number(high), rest))
+    rest = fma(x, number(LOG2_E_LOW), fma(x, number(LOG2_E_HIGH), rest))
     scale = code.let("Bitcast", F32, code.let("ShiftLeftLogical", U32, code.let("Bitcast", U32, count), code.word(23)))
     return _exact("FMul", code, F32, F32, code.extended("Exp2", F32, rest), scale)
 

@@ -12,6 +12,10 @@ from .table import Row, define, function_row
 from .terms import Ops, Term
 
 LOG2_E = 1 / LN2[0]
+LOG2_E_HIGH = float(np.float32(LOG2_E))
+LOG2_E_LOW = LOG2_E - LOG2_E_HIGH
+"""With these, a target whose `exp2` is within 2 ulp spells `exp` in f32 as 2**n * exp2(x log2(e) - n), for the nearest
+whole n from -126 to 126. A polynomial is thrice as long."""
 
 
 def _reduce(ops: Ops, x: Term, offset: int) -> tuple[Term, Term]:

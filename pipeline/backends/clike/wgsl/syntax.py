@@ -9,7 +9,7 @@ import numpy as np
 
 from ....core.dtypes import BOOL, F32, F64, I32, I64, U32, U64, DType, Number
 from ....core.errors import Frame
-from ....core.scalars.exponentials import LOG2_E
+from ....core.scalars.exponentials import LOG2_E, LOG2_E_LOW
 from ....core.scalars.formats import float_bits
 from ....core.targets import Spelling
 from ...symbols import plain_path
@@ -48,10 +48,10 @@ FUNCTIONS = dict(_functions())
 PRECISE_EXP = f"""\
 fn precise_exp(x: f32) -> f32 {{
   let n = clamp(round(x * {LOG2_E}f), -126.0f, 126.0f);
-  let rest = fma(x, {LOG2_E - float(np.float32(LOG2_E))}f, fma(x, {LOG2_E}f, -n));
+  let rest = fma(x, {LOG2_E_LOW}f, fma(x, {LOG2_E}f, -n));
   return exp2(rest) * bitcast<f32>((i32(n) + 127i) << 23u);
 }}"""
-"""2**n * exp2(x log2(e) - n). A polynomial is thrice as long."""
+"""Other targets find n by adding a large constant and taking it away, which a WGSL compiler may cancel."""
 
 
 class Wgsl(Syntax):
