@@ -7,7 +7,7 @@ from blas_cases import LAYOUTS, check, random, wide
 
 import ruda
 from ruda.lib import blas
-from ruda.lib.blas import _products, _schedules
+from ruda.lib._products import dense, schedules
 
 SHAPES = [
     ((65, 33), (33, 129)),
@@ -62,10 +62,10 @@ def test_batches_are_merged_only_where_the_strides_allow():
         a, b = (placed((*np.where(rng.random(len(batch)) < 0.4, 1, batch), rows, k)) for rows in (m, n))
         a = a.broadcast_to((*batch, m, k)) if rng.random() < 0.4 else a
         expected = a.numpy() @ b.numpy().mT
-        left, right, to = _products._merged(a, b, out := placed(expected.shape))
+        left, right, to = dense._merged(a, b, out := placed(expected.shape))
         to[...] = left.numpy() @ right.numpy().mT
         assert np.array_equal(out.numpy(), expected)
-    merged = _products._merged(*(client.empty(shape) for shape in ((5, 6, 1, 8), (1, 1, 9, 8), (5, 6, 1, 9))))
+    merged = dense._merged(*(client.empty(shape) for shape in ((5, 6, 1, 8), (1, 1, 9, 8), (5, 6, 1, 9))))
     assert [tensor.shape for tensor in merged] == [(30, 8), (9, 8), (30, 9)]
 
 
@@ -122,14 +122,14 @@ def test_special_values_reach_only_their_own_rows():
 
 
 @pytest.mark.parametrize("parts", [1, 3])
-@pytest.mark.parametrize("number", range(max(len(kind.pieces) for kind in _schedules._KINDS.values())))
+@pytest.mark.parametrize("number", range(max(len(kind.pieces) for kind in schedules._KINDS.values())))
 def test_every_piece(client, monkeypatch, number, parts):
     dtype = np.dtype(ml_dtypes.bfloat16)
-    pieces = _schedules._KINDS[_schedules.Machine.of(client.capabilities, dtype).kind].pieces
+    pieces = schedules._KINDS[schedules.Machine.of(client.capabilities, dtype).kind].pieces
     if number >= len(pieces):
         pytest.skip("this device has fewer")
     schedule = pieces[number].schedule(dtype, parts)
-    monkeypatch.setattr(_products, "schedule_for", lambda *_: schedule)
+    monkeypatch.setattr(dense, "schedule_for", lambda *_: schedule)
     (m, n), k = schedule.piece, 3 * schedule.step.depth - 8
     a, b = random((2 * m - 3, k), dtype), random((max(n, 2 * m) + 8, k), dtype).T
     check(blas.matmul(a, b), a, b)
@@ -157,17 +157,17 @@ def test_long_sums_are_right_and_repeat_exactly(m, k, n, dtype):
 
 @pytest.mark.only("emulated", "vulkan")
 def test_misaligned_tensors_are_copied_for_the_matrix_instructions(client, monkeypatch):
-    monkeypatch.setattr(_products, "_WORTH_COPIES", 0)
+    monkeypatch.setattr(dense, "_WORTH_COPIES", 0)
     a, b = client.array(random((40, 68), "float16"))[:, 1:], client.array(random((67, 45), "float16"))
     check(blas.matmul(a, b).numpy(), a.numpy(), b.numpy())
 
 
 @pytest.mark.only("cpu")
 def test_scratch_is_at_most_linear():
-    for kind in _schedules._KINDS:
+    for kind in schedules._KINDS:
         for m, n, k in np.random.default_rng(0).lognormal(5, 2.5, (300, 3)).astype(int).tolist():
-            schedule = _schedules.schedule_for(
-                _schedules.Machine(kind, 132), np.dtype("f2"), (m + 1, n + 1), k, *[True] * 3
+            schedule = schedules.schedule_for(
+                schedules.Machine(kind, 132), np.dtype("f2"), (m + 1, n + 1), k, *[True] * 3
             )
             assert schedule.parts == 1 or schedule.parts * (m + 1) * (n + 1) <= 4 * (m + n + 2) * k
 

@@ -8,12 +8,13 @@ import numpy as np
 import ruda
 from ruda import cdiv, tile
 
+from .._alignment import assign, harmless, is_aligned, padded
 from .._calls import Call
+from .._products.dense import multiply
+from .._products.kernels import Factor, sums_of
+from .._products.operands import as_factor, promoted, sums_dtype, transposed
+from .._products.schedules import Machine, for_matrices
 from .._types import FLOAT, INTEGER, DType, category, dtype_named
-from ._kernels import Factor, sums_of
-from ._operands import as_factor, assign, harmless, is_aligned, padded, promoted, sums_dtype, transposed
-from ._products import multiply
-from ._schedules import Machine, for_matrices
 
 _BAND = 8
 """So many pieces of rows run side by side, and share their loads of the weights in the cache."""

@@ -8,12 +8,13 @@ import numpy as np
 import ruda
 from ruda import tile
 
+from .._alignment import harmless, is_aligned, padded
 from .._calls import Call
+from .._products.dense import multiply, run
+from .._products.kernels import Epilogue, Factor
+from .._products.operands import as_factor, block_length
+from .._products.schedules import Machine, for_int4
 from .._types import FLOAT, category, require_floats, working
-from ._kernels import Epilogue, Factor
-from ._operands import as_factor, block_length, harmless, is_aligned, padded
-from ._products import multiply, run
-from ._schedules import Machine, for_int4
 
 _MANY_ROWS = 128
 """Beyond so many, the weights are decoded once into scratch, unless tensor cores can work while they are decoded."""

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._calls import Call
+from .._products.dense import multiply
+from .._products.operands import promoted, transposed
 from .._types import BOOL, FLOAT, INTEGER, DType, category, dtype_named, working
-from ._operands import promoted, transposed
-from ._products import multiply
 
 Shape = tuple[int, ...]
 

@@ -8,8 +8,8 @@ import ruda
 from ruda import tile
 
 from .._calls import Call
+from .._products.schedules import Machine
 from .._types import DType
-from ._schedules import Machine
 
 _MOST_PARTS = 1024
 

@@ -9,11 +9,11 @@ import numpy as np
 import ruda
 
 from .._calls import Call
+from .._products.dense import multiply
+from .._products.kernels import Epilogue
+from .._products.operands import promoted
 from .._types import COMPLEX, FLOAT, DType, category, working
-from ._kernels import Epilogue
 from ._norms import norm
-from ._operands import promoted
-from ._products import multiply
 
 
 def gemm(

@@ -10,12 +10,13 @@ import numpy as np
 import ruda
 from ruda import tile
 
+from .._alignment import harmless
 from .._calls import Call
+from .._products.dense import multiply, run
+from .._products.kernels import Epilogue, Factor
+from .._products.operands import as_factor, block_length, promoted, sums_dtype
+from .._products.schedules import Machine, for_matrices
 from .._types import COMPLEX, FLOAT, DType, category, dtype_named, require_floats
-from ._kernels import Epilogue, Factor
-from ._operands import as_factor, block_length, harmless, promoted, sums_dtype
-from ._products import multiply, run
-from ._schedules import Machine, for_matrices
 
 
 @dataclass(frozen=True)

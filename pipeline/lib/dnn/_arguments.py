@@ -8,9 +8,9 @@ import numpy as np
 
 import ruda
 
+from .._alignment import padded
 from .._calls import Call, Shape
 from .._types import INTEGER, DType, category
-from ..blas._operands import padded
 
 
 @cache

@@ -9,8 +9,8 @@ import numpy as np
 import ruda
 from ruda import tile
 
+from .._alignment import assign, is_aligned, padded
 from .._calls import Call, Shape
-from ..blas._operands import assign, is_aligned, padded
 from ._arguments import refuse, require_one_dtype, require_usual_floats, round_up
 from ._averages import ASYNCHRONOUS, WIDEST, Average, head_size, instruction_for, launch
 from ._rows import kernel_for

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from .._calls import Call
-from ..blas._kernels import Epilogue
-from ..blas._products import PLAIN, multiply
+from .._products.dense import PLAIN, multiply
+from .._products.kernels import Epilogue
 from ._arguments import require_one_dtype, require_usual_floats
 from ._rows import add_up
 

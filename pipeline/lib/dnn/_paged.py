@@ -7,8 +7,8 @@ import numpy as np
 import ruda
 from ruda import tile
 
+from .._alignment import harmless
 from .._calls import Call, Shape
-from ..blas._operands import harmless
 from ._arguments import power_above, require_integers, require_one_dtype, require_usual_floats, round_up
 from ._averages import ASYNCHRONOUS, Average, head_size, instruction_for, launch
 from ._rows import kernel_for

@@ -119,9 +119,3 @@ def small_products(a: Any, b: Any, out: Any, dtype: Any) -> None:
     for left, right in zip(_matrix(a, batch)[row], _matrix(b, batch)[col], strict=False):
         total += dtype(left) * dtype(right)
     out[at] = total
-
-
-@ruda.kernel
-def copy(source: Any, to: Any) -> None:
-    """It casts, clips, and pads with zeros."""
-    to.store(tile.load(source, to.origin, to.shape))

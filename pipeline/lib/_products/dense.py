@@ -7,11 +7,12 @@ from typing import Any
 
 import ruda
 
+from .._alignment import assign, harmless, is_aligned, padded
 from .._calls import Call
 from .._types import DType
-from ._kernels import Conjugate, Epilogue, Factor, add_parts, product, product_in_parts, small_products
-from ._operands import as_factor, assign, harmless, is_aligned, lies_along_k, padded, sums_dtype, transposed
-from ._schedules import Machine, Schedule, schedule_for
+from .kernels import Conjugate, Epilogue, Factor, add_parts, product, product_in_parts, small_products
+from .operands import as_factor, lies_along_k, sums_dtype, transposed
+from .schedules import Machine, Schedule, schedule_for
 
 Shape = tuple[int, ...]
 

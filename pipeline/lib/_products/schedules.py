@@ -10,7 +10,7 @@ import numpy as np
 from ruda import cdiv
 
 from .._types import DType
-from ._kernels import Step
+from .kernels import Step
 
 Shape = tuple[int, ...]
 

@@ -1,0 +1,1 @@
+"""The matrix products that `blas` and `dnn` are built on."""
