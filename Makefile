@@ -22,6 +22,7 @@ lint: .venv/lint.stamp .venv/test.stamp
 	$(BIN)/mypy
 	$(BIN)/mypy examples
 	$(BIN)/lint-imports
+	$(BIN)/pytest --quiet test/types
 
 lint-rust: export CARGO_TARGET_DIR := $(CURDIR)/build/clippy
 lint-rust:

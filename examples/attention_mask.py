@@ -6,23 +6,24 @@ it hides altogether is skipped. The `dnn` library, given the mask as an array, a
 
 import argparse
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 import ruda
-from ruda import tile
+from ruda import Piece, ReadOnly, tile
 from ruda.lib import dnn
 
 QUERIES, KEYS, DEPTH = 64, 64, 64
 
+Rule = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-def window_with_sinks(query: Any, key: Any) -> Any:
-    return (key <= query) & ((query - key < 48) | (key < 4))
+
+def window_with_sinks(query: np.ndarray, key: np.ndarray) -> np.ndarray:
+    return np.asarray((key <= query) & ((query - key < 48) | (key < 4)))
 
 
 @ruda.kernel
-def attend(q: Any, k: Any, v: Any, sees: Callable[[Any, Any], Any], out: Any) -> None:
+def attend(q: ReadOnly, k: ReadOnly, v: ReadOnly, sees: Rule, out: Piece) -> None:
     (head, row, _), (_, m, d) = out.origin, out.shape
     queries = tile.load(q[head], (row, 0), (m, d))
     top, total, acc = -1e30, 0.0, tile.zeros((m, d), ruda.f32)

@@ -6,30 +6,32 @@ frontier. The store to the slot is a plain one: the prover knows that no two thr
 
 import argparse
 from collections import deque
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, i32, i64
 
 UNSEEN = -1
 
 
 @ruda.kernel
-def expand(starts: Any, targets: Any, frontier: Any, level: int, levels: Any, found: Any, count: Any) -> None:
+def expand(
+    starts: ReadOnly, targets: ReadOnly, frontier: ReadOnly, level: int, levels: Tensor, found: Tensor, count: Tensor
+) -> None:
     node = frontier[ruda.position()]
     for target in targets[starts[node] : starts[node + 1]]:
         if ruda.atomic.cas(levels, target, UNSEEN, level) == UNSEEN:
             found[ruda.atomic.add(count, 0, 1)] = target
 
 
-def search(starts: ruda.Tensor, targets: ruda.Tensor) -> ruda.Tensor:
+def search(starts: Tensor, targets: Tensor) -> Tensor:
     """How many edges from node 0 each node is. The edges of `node` are `targets[starts[node] : starts[node + 1]]`."""
     client, nodes = starts.client, len(starts) - 1
-    levels, frontier, found = (client.full(nodes, value, ruda.i32) for value in (UNSEEN, 0, 0))
+    levels, frontier, found = (client.full(nodes, value, i32) for value in (UNSEEN, 0, 0))
     levels[0], level, width = 0, 1, 1
     while width:
-        count = client.zeros(1, ruda.i64)  # Too wide to wrap round, however many edges a node has.
+        count = client.zeros(1, i64)  # Too wide to wrap round, however many edges a node has.
         expand.over(width)(starts, targets, frontier, level, levels, found, count)
         frontier, found, level, width = found, frontier, level + 1, int(count[0])
     return levels

@@ -5,15 +5,15 @@ comes from data is checked on the device, which reports the line, the index and 
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, i32
 
 
 @ruda.kernel
-def embed(table: Any, tokens: Any, out: Any) -> None:
+def embed(table: ReadOnly, tokens: ReadOnly[i32, 1], out: Tensor) -> None:
     assert out.shape == (len(tokens), table.shape[1]), f"out needs a row of {table.shape[1]} for each token"
     row, column = ruda.position()
     out[row, column] = table[tokens[row], column]

@@ -5,15 +5,15 @@ So it states its argument, and the `sim` device, which watches every access, tes
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, f32, i32
 
 
 @ruda.kernel
-def smooth(nodes: Any, neighbours: Any, values: Any) -> None:
+def smooth(nodes: ReadOnly[i32, 1], neighbours: ReadOnly[i32, 2], values: Tensor[f32, 1]) -> None:
     node = nodes[ruda.position()]
     mean = sum(values[other] for other in neighbours[node]) / neighbours.shape[1]
     # `nodes` are distinct and have one colour, and no node has a neighbour of its own colour. So no other thread reads

@@ -5,29 +5,29 @@ tensors with no axes, so an iteration never waits for the host.
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor
 from ruda.lib import blas, sparse
 
 
 @ruda.kernel
-def advance(x: Any, r: Any, p: Any, ap: Any, rr: Any, pap: Any) -> None:
+def advance(x: Tensor, r: Tensor, p: ReadOnly, ap: ReadOnly, rr: ReadOnly, pap: ReadOnly) -> None:
     assert x.shape == r.shape == p.shape == ap.shape
-    i, length = ruda.position(), rr / pap if pap else 0
+    i, length = ruda.position(), rr[()] / pap[()] if pap else 0
     x[i] += length * p[i]
     r[i] -= length * ap[i]
 
 
 @ruda.kernel
-def turn(p: Any, r: Any, rr: Any, old_rr: Any) -> None:
+def turn(p: Tensor, r: ReadOnly, rr: ReadOnly, old_rr: ReadOnly) -> None:
     i = ruda.position()
-    p[i] = r[i] + (rr / old_rr if old_rr else 0) * p[i]
+    p[i] = r[i] + (rr[()] / old_rr[()] if old_rr else 0) * p[i]
 
 
-def solve(a: Any, b: ruda.Tensor, tolerance: float) -> tuple[ruda.Tensor, int]:
+def solve(a: sparse.csr_array, b: Tensor, tolerance: float) -> tuple[Tensor, int]:
     client, n = b.client, len(b)
     x, r, p = client.zeros(n, b.dtype), client.array(b), client.array(b)
     rr = blas.dot(r, r)

@@ -5,19 +5,18 @@ load may hang over the edge, where it reads `fill`, so neither the border nor a 
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 import ruda
-from ruda import tile
+from ruda import Piece, ReadOnly, f32, tile
 
 FEED, KILL, PIECE = 0.0545, 0.062, (16, 64)
 SEEDS = (0.27, 0.16), (0.72, 0.2), (0.3, 0.44), (0.5, 0.52), (0.72, 0.47), (0.24, 0.8), (0.7, 0.78), (0.6, 0.85)
 
 
-def react(u: Any, v: Any) -> tuple[Any, Any]:
+def react(u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One step, for all but the outermost cells. It takes tiles or NumPy's arrays."""
     du, dv = (a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:] - 4 * a[1:-1, 1:-1] for a in (u, v))
     u, v = u[1:-1, 1:-1], v[1:-1, 1:-1]
@@ -25,7 +24,7 @@ def react(u: Any, v: Any) -> tuple[Any, Any]:
 
 
 @ruda.kernel
-def step(u: Any, v: Any, new_u: Any, new_v: Any) -> None:
+def step(u: ReadOnly[f32, 2], v: ReadOnly[f32, 2], new_u: Piece, new_v: Piece) -> None:
     (row, column), (m, n) = new_u.origin, new_u.shape
     halo = (row - 1, column - 1), (m + 2, n + 2)
     next_u, next_v = react(tile.load(u, *halo, fill=1), tile.load(v, *halo))

@@ -4,24 +4,23 @@ It teaches pieces with an axis of run-time length, a softmax that runs along it,
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
-from ruda import tile
+from ruda import Piece, ReadOnly, bf16, f32, i32, tile
 
 ROWS, STEP = 4, 512
 
 
 @ruda.kernel
-def cross_entropy(logits: Any, labels: Any, losses: Any) -> None:
+def cross_entropy(logits: Piece[bf16, 2], labels: ReadOnly[i32, 1], losses: Piece[f32, 1]) -> None:
     rows, words = logits.shape
     label = tile.load(labels, losses.origin, rows)
     right = tile.gather(logits, (tile.arange(rows), label))
 
-    def chunk(at: int) -> Any:
-        return tile.load(logits, (0, at), (rows, STEP), fill=-1e30).astype(ruda.f32)
+    def chunk(at: int) -> np.ndarray:
+        return tile.load(logits, (0, at), (rows, STEP), fill=-1e30).astype(f32)
 
     top, total = -np.inf, 0.0
     for at in range(0, words, STEP):
@@ -36,7 +35,7 @@ def cross_entropy(logits: Any, labels: Any, losses: Any) -> None:
 
 def main(size: int, words: int) -> None:
     rng = np.random.default_rng(0)
-    logits, labels = rng.normal(0, 3, (size, words)).astype(ruda.bf16), rng.integers(words, size=size, dtype=np.int32)
+    logits, labels = rng.normal(0, 3, (size, words)).astype(bf16), rng.integers(words, size=size, dtype=np.int32)
     chances = np.exp(logits.astype(np.float64))
     chances /= chances.sum(axis=1, keepdims=True)
 

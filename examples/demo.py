@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import ruda
+from ruda import ReadOnly, Tensor, u32
 
 RADIUS = 5
 AREA = (RADIUS + 1) ** 2
@@ -31,14 +32,14 @@ def unpack(pixel: Any) -> tuple[Any, ...]:
 
 
 def pack(channels: Iterable[Any]) -> Any:
-    return sum(ruda.u32(channel) << 8 * place for place, channel in enumerate(channels))
+    return sum(u32(channel) << 8 * place for place, channel in enumerate(channels))
 
 
 def clamp(index: int, length: int) -> int:
     return min(max(index, 0), length - 1)
 
 
-def measure(picture: Any, top: int, left: int) -> Patch:
+def measure(picture: ReadOnly, top: int, left: int) -> Patch:
     height, width = picture.shape
     red = green = blue = squares = 0
     for y in range(top, top + RADIUS + 1):
@@ -49,7 +50,7 @@ def measure(picture: Any, top: int, left: int) -> Patch:
 
 
 @ruda.kernel
-def paint(picture: Any, out: Any) -> None:
+def paint(picture: ReadOnly[u32, 2], out: Tensor[u32, 2]) -> None:
     """Each pixel takes the colour of the calmest of the four squares that meet at it."""
     assert picture.shape == out.shape
     y, x = ruda.position()
@@ -66,7 +67,7 @@ def escape_time(z: complex, limit: int = 400) -> float:
 
 
 @ruda.kernel
-def render(out: Any) -> None:
+def render(out: Tensor[u32, 2]) -> None:
     """A Julia set, for those who bring no picture."""
     (y, x), (height, width) = ruda.position(), out.shape
     depth = math.sqrt(escape_time(complex(x - width / 2, y - height / 2) * (2.9 / width)))
@@ -112,12 +113,12 @@ def read_picture(path: Path) -> np.ndarray:
 def run(source: Path | None, target: Path) -> None:
     client = ruda.ComputeClient()
     if source is None:
-        picture = client.empty((1080, 1920), ruda.u32)
+        picture = client.empty((1080, 1920), u32)
         render.over(picture.shape)(picture)
     else:
         picture = client.array(read_picture(source))
     height, width = picture.shape
-    out, pixels = client.empty(picture.shape, ruda.u32), picture.numpy()
+    out, pixels = client.empty(picture.shape, u32), picture.numpy()
     paint.over((height, width))(picture, out)
     if not np.array_equal(out.numpy(), paint_in_numpy(pixels)):
         sys.exit("The kernel's painting differs from NumPy's.")

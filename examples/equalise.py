@@ -5,21 +5,20 @@ here a running total, in place of a scan written by hand.
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 import ruda
-from ruda import tile
+from ruda import ReadOnly, Tensor, i32, tile, u8
 
 GREYS = 256
 
 
 @ruda.kernel
-def count(pixels: Any, counts: Any) -> None:
+def count(pixels: ReadOnly[u8, 1], counts: Tensor[i32, 1]) -> None:
     """Each block counts in its own memory first, so that few threads compete for a bin."""
-    bins, t = ruda.shared(GREYS, ruda.i32), ruda.thread_idx.x
+    bins, t = ruda.shared(GREYS, i32), ruda.thread_idx.x
     bins[t] = 0
     ruda.barrier()
     for grey in pixels[ruda.global_idx.x :: ruda.grid_dim.x * GREYS]:
@@ -29,7 +28,7 @@ def count(pixels: Any, counts: Any) -> None:
 
 
 @ruda.kernel
-def spread(counts: Any, curve: Any) -> None:
+def spread(counts: ReadOnly[i32, 1], curve: Tensor[u8, 1]) -> None:
     """A grey's new value is the share of the pixels that are no brighter."""
     t = ruda.thread_idx.x
     bins = tile.from_threads(counts[t])
@@ -37,7 +36,7 @@ def spread(counts: Any, curve: Any) -> None:
 
 
 @ruda.kernel
-def look_up(curve: Any, pixels: Any) -> None:
+def look_up(curve: ReadOnly[u8, 1], pixels: Tensor[u8, 1]) -> None:
     i = ruda.position()
     pixels[i] = curve[pixels[i]]
 
@@ -53,7 +52,7 @@ def hazy_hills(height: int, width: int) -> np.ndarray:
 
 def main(size: int, out: str) -> None:
     client, picture = ruda.ComputeClient(), hazy_hills(size * 5 // 8, size)
-    pixels, counts, curve = client.array(picture.ravel()), client.zeros(GREYS, ruda.i32), client.empty(GREYS, ruda.u8)
+    pixels, counts, curve = client.array(picture.ravel()), client.zeros(GREYS, i32), client.empty(GREYS, u8)
     count[ruda.cdiv(len(pixels), 64 * GREYS), GREYS](pixels, counts)
     spread[1, GREYS](counts, curve)
     look_up.over(len(pixels))(curve, pixels)

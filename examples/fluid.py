@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 import ruda
+from ruda import ReadOnly, Tensor, f32, u8
 
 # The nine ways that fluid can leave a cell, as (down, across), and each one's share of it at rest.
 WAYS = tuple((down, across) for down in (-1, 0, 1) for across in (-1, 0, 1))
@@ -37,7 +38,7 @@ def collide(flows: list[Any]) -> list[Any]:
 
 
 @ruda.kernel
-def step(old: Any, new: Any) -> None:
+def step(old: ReadOnly[f32, 3], new: Tensor[f32, 3]) -> None:
     assert old.shape == new.shape and len(old) == 9
     (y, x), (_, height, width) = ruda.position(), new.shape
     arrived = [old[k, (y - down) % height, (x - across) % width] for k, (down, across) in enumerate(WAYS)]
@@ -45,7 +46,7 @@ def step(old: Any, new: Any) -> None:
 
 
 @ruda.kernel
-def paint(flows: Any, picture: Any) -> None:
+def paint(flows: ReadOnly[f32, 3], picture: Tensor[u8, 3]) -> None:
     """Orange where the fluid turns one way, and blue where it turns the other."""
     (y, x), (_, height, width) = ruda.position(), flows.shape
 
@@ -63,7 +64,7 @@ def main(size: int, steps: int | None, out: str) -> None:
     u = SPEED * np.tanh((0.22 - abs(y - 0.5)) * 110)
     v = SPEED * (0.04 * np.sin(6 * np.pi * x + 4 * y) + 0.02 * np.sin(4 * np.pi * x)) * np.sin(2 * np.pi * y) ** 2
     flows = equilibrium(1, v, u)
-    a, b = client.array(np.array(flows, np.float32)), client.empty((9, height, width), ruda.f32)
+    a, b = client.array(np.array(flows, np.float32)), client.empty((9, height, width), f32)
 
     with client.capture() as ten_steps:  # This runs nothing.
         for _ in range(5):
@@ -77,7 +78,7 @@ def main(size: int, steps: int | None, out: str) -> None:
 
     for _ in range(10, steps or 7 * size, 10):
         ten_steps.replay()
-    picture = client.empty((height, width, 3), ruda.u8)
+    picture = client.empty((height, width, 3), u8)
     paint.over((height, width))(a, picture)
     Image.fromarray(picture.numpy()).save(out)
     print(f"wrote {out}; the first ten steps are NumPy's")

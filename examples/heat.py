@@ -2,16 +2,16 @@
 
 import argparse
 import hashlib
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, f32
 from ruda.lib import ccl
 
 
 @ruda.kernel
-def relax(old: Any, new: Any, change: Any) -> None:
+def relax(old: ReadOnly[f32, 2], new: Tensor[f32, 2], change: Tensor[f32, 1]) -> None:
     """The first and last rows belong to the neighbours, or are the plate's edge, as the first and last columns are."""
     assert old.shape == new.shape
     y, x = ruda.position()
@@ -20,15 +20,15 @@ def relax(old: Any, new: Any, change: Any) -> None:
     ruda.atomic.max(change, 0, abs(mean - old[y + 1, x + 1]))
 
 
-def solve(comm: ccl.Communicator, client: ruda.ComputeClient, size: int, tolerance: float) -> tuple[Any, int]:
+def solve(comm: ccl.Communicator, client: ruda.ComputeClient, size: int, tolerance: float) -> tuple[np.ndarray, int]:
     """The whole plate, on every rank, and the number of steps. Its top edge is at 100 degrees, and the rest at 0."""
     rows = size // comm.size
     above = comm.rank - 1 if comm.rank > 0 else None
     below = comm.rank + 1 if comm.rank < comm.size - 1 else None
-    old, new = (client.zeros((rows + 2, size + 2), ruda.f32) for _ in range(2))
+    old, new = (client.zeros((rows + 2, size + 2), f32) for _ in range(2))
     if above is None:
         old[0] = new[0] = 100
-    change, steps = client.full(1, np.inf, ruda.f32), 0
+    change, steps = client.full(1, np.inf, f32), 0
     comm.connect(client)
     while float(change[0]) > tolerance:
         change[0] = 0
@@ -52,7 +52,7 @@ def main() -> None:
         client = ruda.ComputeClient(f"cuda:{comm.rank % options.gpus}" if options.gpus else None)
         plate, steps = solve(comm, client, options.size, options.tolerance)
         if comm.rank == 0:
-            digest = hashlib.sha256(plate).hexdigest()[:16]
+            digest = hashlib.sha256(plate.tobytes()).hexdigest()[:16]
             print(f"{steps} steps; the mean is {plate.mean():.4f} degrees, and the plate's digest {digest}")
 
 

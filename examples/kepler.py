@@ -6,12 +6,11 @@ exact: the mean distance is 1 + e² / 2 semi-major axes, for an eccentricity e.
 
 import argparse
 import math
-from typing import Any
 
 import numpy as np
 
 import ruda
-from ruda import tile
+from ruda import Piece, ReadOnly, f32, tile
 
 MOMENTS = 256
 
@@ -25,7 +24,7 @@ def eccentric_anomaly(time: float, eccentricity: float) -> float:
 
 
 @ruda.kernel
-def mean_distance(eccentricities: Any, out: Any) -> None:
+def mean_distance(eccentricities: ReadOnly[f32, 1], out: Piece[f32, 1]) -> None:
     e = tile.load(eccentricities, out.origin, out.shape)[:, None]
     angles = tile.map(eccentric_anomaly, (tile.arange(MOMENTS) + 0.5) * (math.tau / MOMENTS), e)
     out.store((1 - e * np.cos(angles)).mean(axis=1))

@@ -5,32 +5,31 @@ of the points, keeps its sums in a tile, and adds that to the result with one at
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
-from ruda import tile
+from ruda import ReadOnly, Tensor, f32, i32, tile
 
 CLUSTERS, FEATURES, BATCH = 10, 16, 64
 
 
 @ruda.kernel
-def assign(points: Any, centres: Any, sums: Any, counts: Any) -> None:
+def assign(points: ReadOnly[f32, 2], centres: ReadOnly[f32, 2], sums: Tensor, counts: Tensor) -> None:
     c, names = tile.load(centres, (0, 0), (CLUSTERS, FEATURES)), tile.arange(CLUSTERS)
-    total, count = tile.zeros(c.shape, ruda.f32), tile.zeros(CLUSTERS, ruda.i32)
+    total, count = tile.zeros(c.shape, f32), tile.zeros(CLUSTERS, i32)
     for first in range(ruda.block_idx.x * BATCH, len(points), ruda.grid_dim.x * BATCH):
         p = tile.load(points, (first, 0), (BATCH, FEATURES))
         closest = ((c * c).sum(axis=1) - 2 * p @ c.T).argmin(axis=1)
         members = (names[:, None] == closest) & (first + tile.arange(BATCH) < len(points))
-        total += members.astype(ruda.f32) @ p
-        count += members.sum(axis=1, dtype=ruda.i32)
+        total += members.astype(f32) @ p
+        count += members.sum(axis=1, dtype=i32)
     ruda.atomic.add(sums, (names[:, None], tile.arange(FEATURES)), total)
     ruda.atomic.add(counts, names, count)
 
 
 @ruda.kernel
-def move(sums: Any, counts: Any, centres: Any) -> None:
+def move(sums: ReadOnly, counts: ReadOnly, centres: Tensor[f32, 2]) -> None:
     cluster, feature = ruda.position()
     if counts[cluster]:
         centres[cluster, feature] = sums[cluster, feature] / counts[cluster]
@@ -43,7 +42,7 @@ def main(size: int, steps: int) -> None:
     expected = data[:CLUSTERS].astype(np.float64)
     points, centres = client.array(data), client.array(data[:CLUSTERS])
     for _ in range(steps):
-        sums, counts = client.zeros(centres.shape, ruda.f32), client.zeros(CLUSTERS, ruda.i32)
+        sums, counts = client.zeros(centres.shape, f32), client.zeros(CLUSTERS, i32)
         assign[4 * client.capabilities.processors, None](points, centres, sums, counts)
         move.over(centres.shape)(sums, counts, centres)
 

@@ -5,15 +5,15 @@ its device, so nothing is copied between launches.
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, u8
 
 
 @ruda.kernel
-def step(old: Any, new: Any) -> None:
+def step(old: ReadOnly[u8, 2], new: Tensor[u8, 2]) -> None:
     assert old.shape == new.shape  # The host checks this before the launch, so the device need not.
     (y, x), (height, width) = ruda.position(), new.shape
     alive = sum(old[(y + down) % height, (x + across) % width] for down in (-1, 0, 1) for across in (-1, 0, 1))
@@ -28,7 +28,7 @@ def step_in_numpy(cells: np.ndarray) -> np.ndarray:
 def main(size: int, steps: int) -> None:
     client = ruda.ComputeClient()
     cells = np.random.default_rng(0).integers(2, size=(size, size), dtype=np.uint8)
-    old, new = client.array(cells), client.empty(cells.shape, ruda.u8)
+    old, new = client.array(cells), client.empty(cells.shape, u8)
     for _ in range(steps):
         step.over(new.shape)(old, new)
         old, new, cells = new, old, step_in_numpy(cells)

@@ -5,20 +5,20 @@ Take out either barrier, and the kernel is a RaceError.
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, f32
 
 THREADS, SOFTENING, DT = 128, 0.01, 0.001
 
 
 @ruda.kernel
-def kick(stars: Any, velocities: Any) -> None:
+def kick(stars: ReadOnly[f32, 2], velocities: Tensor[f32, 2]) -> None:
     """A row of `stars` is x, y, z and the mass."""
     assert stars.shape[1] == 4 and velocities.shape == (len(stars), 3)
-    batch = ruda.shared((THREADS, 4), ruda.f32)
+    batch = ruda.shared((THREADS, 4), f32)
     t, i, n = ruda.thread_idx.x, ruda.global_idx.x, len(stars)
     x, y, z, _ = stars[min(i, n - 1)]  # A spare thread cannot return, since the others would wait for it.
     ax = ay = az = 0.0
@@ -36,7 +36,7 @@ def kick(stars: Any, velocities: Any) -> None:
 
 
 @ruda.kernel
-def drift(places: Any, velocities: Any) -> None:
+def drift(places: Tensor, velocities: ReadOnly) -> None:
     index = ruda.position()
     places[index] += DT * velocities[index]
 
@@ -45,7 +45,7 @@ def main(size: int, steps: int) -> None:
     client, rng = ruda.ComputeClient(), np.random.default_rng(0)
     places, masses, speeds = rng.normal(size=(size, 3)), rng.uniform(0, 2 / size, size), np.zeros((size, 3))
     stars = client.array(np.column_stack([places, masses]).astype(np.float32))
-    velocities = client.zeros((size, 3), ruda.f32)
+    velocities = client.zeros((size, 3), f32)
     for _ in range(steps):
         kick[ruda.cdiv(size, THREADS), THREADS](stars, velocities)
         drift.over((size, 3))(stars[:, :3], velocities)

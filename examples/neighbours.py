@@ -6,18 +6,18 @@ that it can be such an array's length.
 
 import argparse
 import math
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import Const, ReadOnly, Tensor, f32, i32
 
 
 @ruda.kernel
-def nearest(points: Any, queries: Any, k: ruda.Const, out: Any) -> None:
+def nearest(points: ReadOnly[f32, 2], queries: ReadOnly[f32, 2], k: Const[int], out: Tensor[i32, 2]) -> None:
     assert len(points) >= k and points.shape[1] == queries.shape[1] == 3
     q = ruda.position()
-    distances, names = ruda.local(k, ruda.f32), ruda.local(k, ruda.i32)
+    distances, names = ruda.local(k, f32), ruda.local(k, i32)
     distances[:] = math.inf
     for name, point in enumerate(points):
         distance = sum((point[axis] - queries[q, axis]) ** 2 for axis in range(3))

@@ -8,12 +8,12 @@ import argparse
 import cmath
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 import ruda
+from ruda import Tensor, u8
 
 Function = Callable[[complex], complex]
 
@@ -35,7 +35,7 @@ def colour(f: Function, slope: Function, y: int, x: int, height: int, width: int
 
 
 @ruda.kernel
-def paint(f: Function, slope: Function, picture: Any) -> None:
+def paint(f: Function, slope: Function, picture: Tensor[u8, 3]) -> None:
     """`f` and `slope` are compile-time values: they are inlined, and other functions make another kernel."""
     (y, x), (height, width, _) = ruda.position(), picture.shape
     picture[y, x] = colour(f, slope, y, x, height, width)

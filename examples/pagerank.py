@@ -5,17 +5,17 @@ shared memory and no barrier. `ruda.warp.size` keeps the kernel right on devices
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor
 
 THREADS, DAMPING = 128, 0.85
 
 
 @ruda.kernel
-def vote(starts: Any, sources: Any, links_out: Any, old: Any, new: Any) -> None:
+def vote(starts: ReadOnly, sources: ReadOnly, links_out: ReadOnly, old: ReadOnly, new: Tensor) -> None:
     page = ruda.global_idx.x // ruda.warp.size
     if page >= len(new):  # Whole warps leave, so the sum below is not divergent.
         return

@@ -8,12 +8,13 @@ import argparse
 import math
 from dataclasses import astuple, dataclass
 from enum import IntEnum
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from PIL import Image
 
 import ruda
+from ruda import ReadOnly, Tensor, f32, u8
 from ruda.lib import random
 
 BOUNCES = 10
@@ -71,7 +72,7 @@ def sky(way: Vec) -> Vec:
     return Vec(0.62, 0.56, 0.56) + Vec(-0.9, -0.5, 0.2) * min(abs(way.y), 0.5) + Vec(15, 11.5, 7.5) * sun
 
 
-def nearest(balls: Any, start: Vec, way: Vec) -> tuple[int, float]:
+def nearest(balls: ReadOnly | np.ndarray, start: Vec, way: Vec) -> tuple[int, float]:
     best, reach = -1, 1e9
     for i in range(len(balls)):
         offset = Vec(balls[i, 0], balls[i, 1], balls[i, 2]) - start
@@ -100,7 +101,9 @@ def scatter(material: int, way: Vec, normal: Vec, u: float, v: float) -> Vec:
     return way * ratio + normal * (ratio * cosine - math.copysign(math.sqrt(square), cosine))
 
 
-def shade(camera: Camera, balls: Any, y: int, x: int, height: int, width: int, samples: int) -> list[float]:
+def shade(
+    camera: Camera, balls: ReadOnly | np.ndarray, y: int, x: int, height: int, width: int, samples: int
+) -> list[float]:
     pixel, light = y * width + x, Vec(0, 0, 0)
     for sample in range(samples):
         dx, dy, u, v = draw(pixel, sample * BOUNCES)
@@ -119,7 +122,7 @@ def shade(camera: Camera, balls: Any, y: int, x: int, height: int, width: int, s
 
 
 @ruda.kernel
-def render(camera: Camera, balls: Any, samples: int, picture: Any) -> None:
+def render(camera: Camera, balls: ReadOnly[f32, 2], samples: int, picture: Tensor[u8, 3]) -> None:
     """The camera's fields are run-time numbers, so moving it compiles nothing."""
     (y, x), (height, width, _) = ruda.position(), picture.shape
     picture[y, x] = shade(camera, balls, y, x, height, width, samples)

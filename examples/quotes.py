@@ -8,9 +8,10 @@ import argparse
 import asyncio
 import math
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import ruda
+from ruda import Tensor, f32
 from ruda.lib import prim, random
 
 
@@ -29,14 +30,14 @@ class Option(NamedTuple):
 
 
 @ruda.kernel
-def simulate(option: Option, key: int, payoffs: Any) -> None:
+def simulate(option: Option, key: int, payoffs: Tensor[f32, 1]) -> None:
     i = ruda.position()
     payoffs[i] = option.payoff(random.normal(key, i))
 
 
 async def quote(client: ruda.ComputeClient, option: Option, key: int, size: int) -> float:
     with client.stream():
-        payoffs = client.empty(size, ruda.f32)
+        payoffs = client.empty(size, f32)
         simulate.over(size)(option, key, payoffs)
         return float(await prim.sum(payoffs).read()) / size
 

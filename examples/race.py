@@ -4,18 +4,18 @@ It teaches how to read a RaceError and a DivergenceError. Both come before anyth
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, i32
 
 THREADS = 64
 
 
 @ruda.kernel
-def racy(x: Any, out: Any) -> None:
-    s, t, i = ruda.shared(THREADS, ruda.i32), ruda.thread_idx.x, ruda.global_idx.x
+def racy(x: ReadOnly[i32, 1], out: Tensor[i32, 1]) -> None:
+    s, t, i = ruda.shared(THREADS, i32), ruda.thread_idx.x, ruda.global_idx.x
     s[t] = x[i] if i < len(x) else 0
     for gap in (1, 2, 4, 8, 16, 32):
         ruda.barrier()
@@ -26,8 +26,8 @@ def racy(x: Any, out: Any) -> None:
 
 
 @ruda.kernel
-def divergent(x: Any, out: Any) -> None:
-    s, t, i = ruda.shared(THREADS, ruda.i32), ruda.thread_idx.x, ruda.global_idx.x
+def divergent(x: ReadOnly[i32, 1], out: Tensor[i32, 1]) -> None:
+    s, t, i = ruda.shared(THREADS, i32), ruda.thread_idx.x, ruda.global_idx.x
     s[t] = x[i] if i < len(x) else 0
     for gap in (1, 2, 4, 8, 16, 32):
         ruda.barrier()
@@ -40,8 +40,8 @@ def divergent(x: Any, out: Any) -> None:
 
 
 @ruda.kernel
-def repaired(x: Any, out: Any) -> None:
-    s, t, i = ruda.shared(THREADS, ruda.i32), ruda.thread_idx.x, ruda.global_idx.x
+def repaired(x: ReadOnly[i32, 1], out: Tensor[i32, 1]) -> None:
+    s, t, i = ruda.shared(THREADS, i32), ruda.thread_idx.x, ruda.global_idx.x
     s[t] = x[i] if i < len(x) else 0
     for gap in (1, 2, 4, 8, 16, 32):
         ruda.barrier()

@@ -5,17 +5,17 @@ of shared memory.
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import Const, ReadOnly, Tensor
 
 SIDE, ROWS = 32, 8
 
 
 @ruda.kernel
-def direct(x: Any, out: Any) -> None:
+def direct(x: ReadOnly, out: Tensor) -> None:
     assert out.shape == x.T.shape
     column = ruda.global_idx.x
     for step in range(0, SIDE, ROWS):
@@ -25,7 +25,7 @@ def direct(x: Any, out: Any) -> None:
 
 
 @ruda.kernel
-def staged(x: Any, out: Any, padding: ruda.Const) -> None:
+def staged(x: ReadOnly, out: Tensor, padding: Const[int]) -> None:
     assert out.shape == x.T.shape
     square = ruda.shared((SIDE, SIDE + padding), x.dtype)
     top, left, t = ruda.block_idx.y * SIDE, ruda.block_idx.x * SIDE, ruda.thread_idx.x

@@ -5,32 +5,32 @@ they were given, so everything stays on the device. One small kernel of complex 
 """
 
 import argparse
-from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, c64, f32
 from ruda.lib import fft, prim, random
 
 PING = 256
 
 
 @ruda.kernel
-def add_echo(sound: Any, ping: Any) -> None:
+def add_echo(sound: Tensor[f32, 1], ping: ReadOnly[f32, 1]) -> None:
     i = ruda.position()
     sound[i] += 0.7 * ping[i]
 
 
 @ruda.kernel
-def correlate(spectrum: Any, pattern: Any) -> None:
+def correlate(spectrum: Tensor[c64, 1], pattern: ReadOnly[c64, 1]) -> None:
     i = ruda.position()
     spectrum[i] *= pattern[i].conjugate()
 
 
 def main(size: int) -> None:
     client, delays = ruda.ComputeClient(), [size // 7, size // 3, size // 2]
-    ping = random.normal(1, 0, out=client.empty(PING, ruda.f32))
-    sound = random.normal(2, 0, out=client.empty(size, ruda.f32))
+    ping = random.normal(1, 0, out=client.empty(PING, f32))
+    sound = random.normal(2, 0, out=client.empty(size, f32))
     for delay in delays:
         add_echo.over(PING)(sound[delay:], ping)
 

@@ -4,7 +4,6 @@ import argparse
 import math
 import time
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,19 +15,21 @@ STEPS, BATCH, WIDTH = 30, 256, 64
 Activation = Callable[[Tensor, Tensor], Tensor]
 
 
-def sigmoid(x: Any) -> Any:
+def sigmoid(x: float) -> float:
     return 1 / (1 + math.exp(-x))
 
 
 @ruda.kernel
-def forward_kernel(gate: Any, up: Any, out: Any) -> None:
+def forward_kernel(gate: ruda.ReadOnly, up: ruda.ReadOnly, out: ruda.Tensor) -> None:
     assert gate.shape == up.shape == out.shape
     at = ruda.position()
     out[at] = gate[at] * sigmoid(gate[at]) * up[at]
 
 
 @ruda.kernel
-def backward_kernel(d_out: Any, gate: Any, up: Any, d_gate: Any, d_up: Any) -> None:
+def backward_kernel(
+    d_out: ruda.ReadOnly, gate: ruda.ReadOnly, up: ruda.ReadOnly, d_gate: ruda.Tensor, d_up: ruda.Tensor
+) -> None:
     assert d_out.shape == gate.shape == up.shape == d_gate.shape == d_up.shape
     at = ruda.position()
     g = gate[at]

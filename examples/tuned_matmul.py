@@ -6,16 +6,15 @@ of this program starts at once.
 
 import argparse
 import time
-from typing import Any
 
 import numpy as np
 
 import ruda
-from ruda import tile
+from ruda import Piece, ReadOnly, Tensor, tile
 
 
 @ruda.kernel
-def linear_relu(x: Any, w: Any, bias: Any, out: Any) -> None:
+def linear_relu(x: ReadOnly, w: ReadOnly, bias: ReadOnly, out: Piece) -> None:
     (row, column), (m, n) = out.origin, out.shape
     acc = tile.zeros((m, n), ruda.f32)
     for k in range(0, x.shape[1], 64):
@@ -24,7 +23,7 @@ def linear_relu(x: Any, w: Any, bias: Any, out: Any) -> None:
 
 
 @ruda.autotune(piece=[(64, 64), (128, 256)], stages=[2, 4])
-def layer(x: Any, w: Any, bias: Any, out: Any, *, piece: tuple[int, int], stages: int) -> None:
+def layer(x: Tensor, w: Tensor, bias: Tensor, out: Tensor, *, piece: tuple[int, int], stages: int) -> None:
     linear_relu.tuned(stages=stages)(x, w, bias, ruda.partition(out, piece))
 
 

@@ -3,7 +3,6 @@
 import importlib as _importlib
 import sys as _sys
 from typing import TYPE_CHECKING as _TYPE_CHECKING
-from typing import Any as _Any
 
 import numpy as _np
 
@@ -20,7 +19,7 @@ from .core.errors import (
     RaceError,
     UnsupportedError,
 )
-from .driver.annotations import Const, ReadOnly
+from .driver.annotations import Const, Piece, ReadOnly
 from .driver.client import ComputeClient, asarray
 from .driver.externs import extern
 from .driver.geometry import RudaCount, RudaDim
@@ -51,29 +50,28 @@ from .language import (
 )
 from .runtime.devices import sync
 
-if _TYPE_CHECKING:
-    from . import ext
-    from .driver.rust.crates import load_rust
-
 # For `import ruda.tile`, and so on.
 _sys.modules.update({f"{__name__}.tile": tile, f"{__name__}.atomic": atomic, f"{__name__}.warp": warp})
 
+# One to a line, or a type checker takes them for variables.
 bool_ = _np.bool_
-i8, i16, i32, i64 = _np.int8, _np.int16, _np.int32, _np.int64
-u8, u16, u32, u64 = _np.uint8, _np.uint16, _np.uint32, _np.uint64
-f16, f32, f64 = _np.float16, _np.float32, _np.float64
-c64, c128 = _np.complex64, _np.complex128
-
-# These come from ml_dtypes, which takes half a second to import, so `__getattr__` finds them on first use.
-bf16: _Any
-f8e4m3: _Any
-f8e5m2: _Any
-f8e8m0: _Any
-f4e2m1: _Any
+i8 = _np.int8
+i16 = _np.int16
+i32 = _np.int32
+i64 = _np.int64
+u8 = _np.uint8
+u16 = _np.uint16
+u32 = _np.uint32
+u64 = _np.uint64
+f16 = _np.float16
+f32 = _np.float32
+f64 = _np.float64
+c64 = _np.complex64
+c128 = _np.complex128
 
 __all__ = [  # noqa: RUF022  (by topic)
-    "kernel", "partition", "autotune", "Const", "ReadOnly", "RudaCount", "RudaDim", "ComputeClient", "Tensor", "sync",
-    "asarray", "ext", "extern", "load_rust",
+    "kernel", "partition", "autotune", "Const", "ReadOnly", "Piece", "RudaCount", "RudaDim", "ComputeClient", "Tensor",
+    "sync", "asarray", "ext", "extern", "load_rust",
     "ABSOLUTE_POS", "position", "thread_idx", "block_idx", "block_dim", "grid_dim", "global_idx",
     "shared", "local", "barrier", "unsafe", "atomic", "warp", "tile", "cdiv", "fma", "rsqrt", "bitcast", "unroll",
     "bool_", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64",
@@ -82,15 +80,29 @@ __all__ = [  # noqa: RUF022  (by topic)
     "LaunchError", "AliasError", "BoundsError", "DeviceError", "ConfigError",
 ]  # fmt: skip
 
+# These are found on first use, since ml_dtypes alone takes half a second to import. A type checker that saw
+# `__getattr__` would let any misspelt name pass.
+if _TYPE_CHECKING:
+    from typing import Any as _Any
 
-def __getattr__(name: str) -> _Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name == "ext":
-        return _importlib.import_module(".ext", __name__)
-    if name == "load_rust":
-        return _importlib.import_module(".driver.rust.crates", __name__).load_rust
-    return globals().setdefault(name, _dtypes.named(name).scalar_type)
+    from . import ext
+    from .driver.rust.crates import load_rust
+
+    bf16 = _np.floating[_Any]
+    f8e4m3 = _np.floating[_Any]
+    f8e5m2 = _np.floating[_Any]
+    f8e8m0 = _np.floating[_Any]
+    f4e2m1 = _np.floating[_Any]
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "ext":
+            return _importlib.import_module(".ext", __name__)
+        if name == "load_rust":
+            return _importlib.import_module(".driver.rust.crates", __name__).load_rust
+        return globals().setdefault(name, _dtypes.named(name).scalar_type)
 
 
 def __dir__() -> list[str]:

@@ -23,13 +23,12 @@ from ruda.driver.kernel import Kernel, Launch
 from ruda.driver.partitions import Partition
 from ruda.driver.rust.crates import Crate
 from ruda.language import positions
-from ruda.language.pieces import Piece
 from ruda.runtime.graphs import Graph
 from ruda.runtime.streams import Stream
 
 ROOT = Path(__file__).parents[1]
 
-GIVEN = (Kernel, Launch, Partition, Piece, Compiled, Capabilities, Stream, Graph, Crate)
+GIVEN = (Kernel, Launch, Partition, Compiled, Capabilities, Stream, Graph, Crate)
 """What users are handed, and never make or import."""
 
 LIBRARIES = sorted(one.name for one in pkgutil.iter_modules(ruda.lib.__path__) if not one.name.startswith("_"))

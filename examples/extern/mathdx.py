@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, c64, f32
 
 POINTS = 16
 TILE, THREADS = 32, 128
@@ -52,7 +53,7 @@ def kept(make: Callable[[tuple[int, int]], tuple[Any, str]], stem: Path, sm: int
 
 
 def functions(sm: int, folder: Path) -> tuple[Any, Any]:
-    read, written, points = ruda.ReadOnly[ruda.f32], ruda.Tensor[ruda.f32], ruda.Tensor[ruda.c64]  # type: ignore[misc]
+    read, written, points = ReadOnly[f32], Tensor[f32], Tensor[c64]
     fft = kept(make_fft, folder / f"fft_{POINTS}_sm{sm}", sm)
     gemm = kept(make_gemm, folder / f"gemm_{TILE}_{THREADS}_sm{sm}", sm)
     # c = alpha * a @ b + beta * c, with even the two numbers behind pointers.
@@ -60,9 +61,9 @@ def functions(sm: int, folder: Path) -> tuple[Any, Any]:
 
 
 @ruda.kernel
-def transform_rows(fft: Any, x: Any, out: Any) -> None:
+def transform_rows(fft: Callable[..., None], x: ReadOnly[c64, 2], out: Tensor[c64, 2]) -> None:
     row = ruda.position()
-    data = ruda.local(POINTS, ruda.c64)
+    data = ruda.local(POINTS, c64)
     for k in ruda.unroll(range(POINTS)):
         data[k] = x[row, k]
     with ruda.unsafe():
@@ -72,10 +73,10 @@ def transform_rows(fft: Any, x: Any, out: Any) -> None:
 
 
 @ruda.kernel
-def multiply(gemm: Any, a: Any, b: Any, out: Any) -> None:
+def multiply(gemm: Callable[..., None], a: ReadOnly[f32, 2], b: ReadOnly[f32, 2], out: Tensor[f32, 2]) -> None:
     """Every length is a multiple of TILE."""
-    left, right, total = (ruda.shared((TILE, TILE), ruda.f32) for _ in range(3))
-    one = ruda.local(1, ruda.f32)
+    left, right, total = (ruda.shared((TILE, TILE), f32) for _ in range(3))
+    one = ruda.local(1, f32)
     one[0] = 1
     top, side = TILE * ruda.block_idx.y, TILE * ruda.block_idx.x
     first, j = divmod(ruda.thread_idx.x, TILE)
@@ -97,12 +98,12 @@ def multiply(gemm: Any, a: Any, b: Any, out: Any) -> None:
 def check(fft: Any, gemm: Any) -> None:
     client, rng = ruda.ComputeClient("cuda"), np.random.default_rng(0)
     x = rng.standard_normal((10_000, 2 * POINTS), np.float32).view(np.complex64)
-    transform_rows.over(len(x))(fft, client.array(x), out := client.zeros(x.shape, ruda.c64))
+    transform_rows.over(len(x))(fft, client.array(x), out := client.zeros(x.shape, c64))
     np.testing.assert_allclose(out.numpy(), np.fft.fft(x), atol=1e-4)
     print(f"{len(x):,} FFTs of {POINTS} points agree with NumPy")
 
     a, b = rng.standard_normal((256, 192), np.float32), rng.standard_normal((192, 320), np.float32)
-    out = client.zeros((256, 320), ruda.f32)
+    out = client.zeros((256, 320), f32)
     multiply[(320 // TILE, 256 // TILE), THREADS](gemm, client.array(a), client.array(b), out)
     np.testing.assert_allclose(out.numpy(), a @ b, atol=1e-3)
     print(f"the product of {a.shape} by {b.shape} agrees with NumPy")

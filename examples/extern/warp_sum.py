@@ -1,10 +1,9 @@
 """Sums a vector with a warp reduction from CCCL. It needs an NVIDIA GPU and `pip install ".[cuda]"`."""
 
-from typing import Any
-
 import numpy as np
 
 import ruda
+from ruda import ReadOnly, Tensor, f32
 
 THREADS = 256
 
@@ -17,11 +16,11 @@ __device__ float warp_sum(float x) {
     return Reduce(storage[threadIdx.x / 32]).Sum(x);
 }
 """
-warp_sum = ruda.extern(SOURCE, "warp_sum", (ruda.f32,), ruda.f32)
+warp_sum = ruda.extern(SOURCE, "warp_sum", (f32,), f32)
 
 
 @ruda.kernel
-def sums(x: Any, out: Any) -> None:
+def sums(x: ReadOnly[f32, 1], out: Tensor[f32, 1]) -> None:
     """Each element of `out` becomes the sum of 32 of `x`."""
     i = ruda.global_idx.x
     value = x[i] if i < len(x) else 0.0
@@ -34,7 +33,7 @@ def sums(x: Any, out: Any) -> None:
 
 def main() -> None:
     client, x = ruda.ComputeClient("cuda"), np.random.default_rng(0).random(100_000, np.float32)
-    out = client.zeros(ruda.cdiv(len(x), 32), ruda.f32)
+    out = client.zeros(ruda.cdiv(len(x), 32), f32)
     sums[ruda.cdiv(len(x), THREADS), THREADS](client.array(x), out)
     np.testing.assert_allclose(out.numpy(), x.reshape(-1, 32).sum(axis=1), rtol=1e-5)
     print(f"{len(out):,} warps summed {len(x):,} numbers to {out.numpy().sum():.1f}, as NumPy does")

@@ -1,8 +1,5 @@
 """The kernel that launch.c runs. Its annotations let `ruda compile` build it with no arguments at hand."""
 
-# A type checker cannot read a dtype and a rank in brackets.
-# mypy: disable-error-code="valid-type, attr-defined, index, type-arg"
-
 import ruda
 
 

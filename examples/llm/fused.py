@@ -7,24 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ruda
-from ruda import f32, tile
+from ruda import Const, Piece, ReadOnly, Tensor, f32, tile
 
 
 class Linear(NamedTuple):
-    weight: Any
-    bias: Any = None
+    weight: Tensor
+    bias: Tensor | None = None
 
 
 class Norm(NamedTuple):
-    gain: Any
+    gain: Tensor
     eps: float
 
 
 class Rotation(NamedTuple):
-    frequencies: Any
+    frequencies: Tensor
     amplitude: float
 
-    def __call__(self, heads: Any, norm: Norm | None, position: Any) -> Any:
+    def __call__(self, heads: np.ndarray, norm: Norm | None, position: int | np.ndarray) -> np.ndarray:
         """Normalises and turns each row of a tile. An element of its first half is paired with one of the second."""
         half = heads.shape[1] // 2
         if norm is not None:
@@ -32,7 +32,8 @@ class Rotation(NamedTuple):
             heads = heads * scale * tile.load(norm.gain, 0, 2 * half).astype(f32)
         angle = tile.load(self.frequencies, 0, half) * f32(position)
         x, y, cos, sin = heads[:, :half], heads[:, half:], np.cos(angle), np.sin(angle)
-        return self.amplitude * np.concatenate([x * cos - y * sin, y * cos + x * sin], axis=1)
+        turned: np.ndarray = np.concatenate([x * cos - y * sin, y * cos + x * sin], axis=1)
+        return self.amplitude * turned
 
 
 def silu(x: Any) -> Any:
@@ -40,7 +41,7 @@ def silu(x: Any) -> Any:
 
 
 @ruda.kernel
-def embed(table: Any, tokens: Any, x: Any) -> None:
+def embed(table: ReadOnly, tokens: ReadOnly, x: Tensor) -> None:
     row, column = ruda.position()
     x[row, column] = table[tokens[row], column]
 
@@ -48,7 +49,9 @@ def embed(table: Any, tokens: Any, x: Any) -> None:
 # One token
 
 
-def products(linears: Any, first: int, shape: tuple[int], x: Any, norm: Norm | None, depth: int) -> list[Any]:
+def products(
+    linears: tuple[Linear, ...], first: int, shape: tuple[int, ...], x: ReadOnly, norm: Norm | None, depth: int
+) -> list[np.ndarray]:
     """Some rows of each `linear(norm(x))`. The norm's scale is a number, so it can wait until the end."""
     (rows,) = shape
     sums, squares = [tile.zeros((rows, depth), f32) for _ in linears], tile.zeros(depth, f32)
@@ -66,7 +69,7 @@ def products(linears: Any, first: int, shape: tuple[int], x: Any, norm: Norm | N
 
 
 @ruda.kernel
-def project(linears: Any, x: Any, norm: Norm, out: Any, depth: ruda.Const[int]) -> None:
+def project(linears: tuple[Linear, ...], x: ReadOnly, norm: Norm, out: Piece, depth: Const[int]) -> None:
     """`out` is the results of the linears, end to end. No piece lies across two."""
     (row,) = out.origin
     for linear in linears:
@@ -76,19 +79,26 @@ def project(linears: Any, x: Any, norm: Norm, out: Any, depth: ruda.Const[int]) 
 
 
 @ruda.kernel
-def project_and_gate(linears: Any, x: Any, norm: Norm, out: Any, depth: ruda.Const[int]) -> None:
+def project_and_gate(linears: tuple[Linear, ...], x: ReadOnly, norm: Norm, out: Piece, depth: Const[int]) -> None:
     opening, signal = products(linears, out.origin[0], out.shape, x, norm, depth)
     out.store(silu(opening) * signal)
 
 
 @ruda.kernel
-def project_and_add(linear: Linear, x: Any, out: Any, depth: ruda.Const[int]) -> None:
+def project_and_add(linear: Linear, x: ReadOnly, out: Piece, depth: Const[int]) -> None:
     out.store(out.load() + products((linear,), out.origin[0], out.shape, x, None, depth)[0])
 
 
 @ruda.kernel
 def attend_in_parts(
-    new: Any, position: Any, rotation: Rotation, norms: Any, keys: Any, values: Any, mixed: Any, weights: Any
+    new: ReadOnly,
+    position: ReadOnly,
+    rotation: Rotation,
+    norms: tuple[Norm | None, ...],
+    keys: Piece,
+    values: Piece,
+    mixed: Piece,
+    weights: Piece,
 ) -> None:
     """A program for each group of heads and each stretch of the cache. The one that holds `position` fills it in.
 
@@ -116,7 +126,7 @@ def attend_in_parts(
 
 
 @ruda.kernel
-def join_parts(mixed: Any, weights: Any, position: Any, length: int, out: Any) -> None:
+def join_parts(mixed: ReadOnly, weights: ReadOnly, position: ReadOnly, length: int, out: Piece) -> None:
     """A program for each head, which takes 16 stretches of `length` tokens at a time."""
     (group, head, _), size, used = out.origin, out.shape[2], position[0] // length + 1
     top, total, result = f32(-1e30), f32(0), tile.zeros(size, f32)
@@ -130,7 +140,7 @@ def join_parts(mixed: Any, weights: Any, position: Any, length: int, out: Any) -
 
 
 @ruda.kernel
-def advance(position: Any) -> None:
+def advance(position: Tensor) -> None:
     position[0] += 1
 
 
@@ -138,7 +148,7 @@ def advance(position: Any) -> None:
 
 
 @ruda.kernel
-def rotate(heads: Any, start: int, rotation: Rotation, norm: Norm | None, out: Any) -> None:
+def rotate(heads: ReadOnly, start: int, rotation: Rotation, norm: Norm | None, out: Piece) -> None:
     """Both tensors are (heads, tokens, size), and the first token is at the position `start`."""
     (head, token, _), (_, count, size) = out.origin, out.shape
     given = tile.load(heads[head], (token, 0), (count, size)).astype(f32)
@@ -146,13 +156,13 @@ def rotate(heads: Any, start: int, rotation: Rotation, norm: Norm | None, out: A
 
 
 @ruda.kernel
-def gate(opening: Any, signal: Any) -> None:
+def gate(opening: ReadOnly, signal: Tensor) -> None:
     assert opening.shape == signal.shape
     at = ruda.position()
     signal[at] = silu(f32(opening[at])) * f32(signal[at])
 
 
 @ruda.kernel
-def add(change: Any, x: Any) -> None:
+def add(change: ReadOnly, x: Tensor) -> None:
     assert change.shape == x.shape
     x[ruda.position()] += change[ruda.position()]

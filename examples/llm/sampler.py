@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 import ruda
-from ruda import f32, tile
+from ruda import ReadOnly, Tensor, f32, tile
 from ruda.lib import prim, random
 
 STEP = 512
 
 
 @ruda.kernel
-def draw(logits: Any, tokens: Any, temperature: float, top_p: float, seed: int, position: Any, out: Any) -> None:
+def draw(
+    logits: ReadOnly, tokens: ReadOnly, temperature: float, top_p: float, seed: int, position: ReadOnly, out: Tensor
+) -> None:
     """`logits` falls. One program draws from the fewest of them that together have the share `top_p`."""
 
-    def odds(first: int) -> Any:
+    def odds(first: int) -> np.ndarray:
         present = first + tile.arange(STEP) < len(logits)
         return np.where(present, np.exp((tile.load(logits, first, STEP) - logits[0]) / temperature), 0)
 
@@ -46,7 +48,7 @@ class Sampler:
     temperature: float = 1.0
     seed: int = 0
 
-    def __call__(self, logits: ruda.Tensor, position: ruda.Tensor, out: ruda.Tensor) -> None:
+    def __call__(self, logits: Tensor, position: Tensor, out: Tensor) -> None:
         if self.top_k is None and self.top_p is None:
             prim.argmax(logits, keepdims=True, out=out)
         else:

@@ -1,8 +1,5 @@
 """The kernel that index.html draws: waves from three stones, where they meet."""
 
-# A type checker cannot read a dtype and a rank in brackets.
-# mypy: disable-error-code="valid-type, attr-defined, index, type-arg"
-
 import math
 
 import ruda
@@ -10,7 +7,7 @@ import ruda
 STONES = (0.3, 0.35), (0.7, 0.3), (0.55, 0.75)
 
 
-def height(x: float, y: float, time: float) -> float:
+def height(x: float, y: float, time: ruda.f32) -> float:
     waves = (math.sin(60 * math.hypot(x - across, y - down) - 3 * time) for across, down in STONES)
     return sum(waves) / len(STONES)
 

@@ -14,7 +14,9 @@ from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.errors import CompileError
 from ..core.manifest import MISSING, cell_contents
-from .tensor import Tensor, tensor_contract
+from ..language.markers import only_in_kernels
+from .brackets import Bracketed, DTypeT, RankT, dtype_and_rank
+from .tensor import Tensor
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     # To a type checker, `Const[int]` is an int, and `Const` anything.
     ValueT = TypeVar("ValueT", default=Any)
     Const: TypeAlias = Annotated[ValueT, "compile-time"]
+    ReadOnly = Tensor
 else:
 
     class Const:
@@ -30,15 +33,38 @@ else:
         __module__ = "ruda"
         __class_getitem__ = classmethod(types.GenericAlias)
 
+    class ReadOnly(Bracketed):
+        """As an annotation, `Tensor[...]` that the kernel may not write."""
 
-class ReadOnly:
-    """As an annotation, `Tensor[...]` that the kernel may not write."""
+        __module__ = "ruda"
+
+
+class Piece(Bracketed[DTypeT, RankT]):
+    """What a kernel receives in place of `ruda.partition(t, shape)`: the part of `t` that this program owns.
+
+    As an annotation, `Tensor[...]` that must be partitioned.
+    """
 
     __module__ = "ruda"
 
-    def __class_getitem__(cls, given: Any) -> types.GenericAlias:
-        tensor_contract("ReadOnly", given)
-        return types.GenericAlias(cls, given)
+    origin: tuple[int, ...]
+    """Its first element's index in the tensor."""
+    index: tuple[int, ...]
+    """Its number along each axis."""
+    shape: tuple[int, ...]
+    """As partitioned, in compile-time values. For an axis that was `None`, the tensor's run-time length."""
+    dtype: np.dtype[Any]
+    """The tensor's."""
+    view: Tensor
+    """Its part of the tensor, which stops at the edge."""
+
+    def load(self, fill: Any = 0) -> np.ndarray[Any, Any]:
+        """All of it, as a tile. What lies past the tensor's edge reads as `fill`."""
+        only_in_kernels("Piece.load()")
+
+    def store(self, value: Any) -> None:
+        """Broadcast the value to `shape`, cast it and write it. What lies past the tensor's edge is dropped."""
+        only_in_kernels("Piece.store()")
 
 
 @dataclass(frozen=True)
@@ -47,6 +73,7 @@ class Annotation:
     dtype: DType | None = None
     rank: int | None = None
     read_only: bool = False
+    partitioned: bool = False
     weak: bool = False
     optional: bool = False
     """It also takes None."""
@@ -54,7 +81,8 @@ class Annotation:
     def __str__(self) -> str:
         if self.kind == "number":
             return next((k.__name__ for k in _PYTHON if self.weak and _PYTHON[k].dtype is self.dtype), str(self.dtype))
-        return "a tensor" + f" of {self.dtype}" * bool(self.dtype) + f" with rank {self.rank}" * (self.rank is not None)
+        what = "a partitioned tensor" if self.partitioned else "a tensor"
+        return what + f" of {self.dtype}" * bool(self.dtype) + f" with rank {self.rank}" * (self.rank is not None)
 
 
 _PYTHON = {
@@ -92,7 +120,7 @@ def _evaluate(text: str, parameter: str, module: dict[str, Any], names: dict[str
         return eval(text, module, names)
     except (NameError, AttributeError, TypeError, SyntaxError) as error:
         # Names that only a type checker imports are no concern of ours, but a contract must not be lost silently.
-        if not re.search(r"(?<![\w.])(ruda\.|Const\b|ReadOnly\b|Tensor\[)", text):
+        if not re.search(r"(?<![\w.])(ruda\.|Const\b|ReadOnly\b|Tensor\[|Piece\[)", text):
             return None
         raise CompileError(
             f"the annotation `{text}` of `{parameter}` cannot be evaluated: {error}",
@@ -110,9 +138,9 @@ def meaning(given: Any) -> Annotation | None:
         return found and replace(found, optional=True)
     if origin is Const:
         return Annotation("constant")
-    if origin is Tensor or origin is ReadOnly:
-        dtype, rank = tensor_contract(origin.__name__, arguments) if arguments else (None, None)
-        return Annotation("tensor", dtype, rank, read_only=origin is ReadOnly)
+    if origin is Tensor or origin is ReadOnly or origin is Piece:
+        dtype, rank = dtype_and_rank(origin.__name__, arguments) if arguments else (None, None)
+        return Annotation("tensor", dtype, rank, read_only=origin is ReadOnly, partitioned=origin is Piece)
     if isinstance(given, type) and issubclass(given, np.generic):
         scalar = next((dtype for dtype in dtypes.ALL if dtype.numpy_name == given.__name__), None)
         return Annotation("number", scalar) if scalar else None

@@ -250,6 +250,8 @@ def _read_annotated(annotation: Annotation, call: Call, value: Any) -> None:
     read(call, value)
     if call.tokens[before] is _TENSOR:
         layout = call.views[-1].layout
+        if annotation.partitioned and not isinstance(value, Partition):
+            raise LaunchError("is a whole tensor, but is annotated as a piece", remedy="Pass ruda.partition(t, shape).")
         if annotation.dtype in (None, layout.dtype) and annotation.rank in (None, len(layout.shape)):
             call.tokens[before] = _READ_ONLY if annotation.read_only else _TENSOR
             return None

@@ -57,7 +57,8 @@ def _check(source: object, name: object) -> None:
 def _parameter(given: Any) -> Parameter:
     found = meaning(getattr(given, "type", given))
     # Python's int and float have no width, and C++'s are not theirs.
-    if not found or found.dtype in (None, dtypes.F4E2M1) or found.optional or (found.weak and given is not bool):
+    is_vague = found and (found.optional or found.partitioned or (found.weak and given is not bool))
+    if not found or found.dtype in (None, dtypes.F4E2M1) or is_vague:
         remedy = "Use a dtype such as ruda.f32 or ruda.i32, or ruda.Tensor[ruda.f32] for a pointer."
         raise CompileError(f"{given!r} is not a type that an extern function can take or give", remedy=remedy)
     assert found.dtype

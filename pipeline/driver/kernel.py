@@ -7,7 +7,7 @@ import sys
 import types
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypedDict, Unpack, overload
 
 from ..core import dtypes
 from ..core.errors import CompileError, ConfigError, Error, Frame
@@ -32,6 +32,8 @@ KEPT_SHORTCUTS = 3
 """Each launch tries the latest few before it goes the long way."""
 
 MOST_HINTS = {"warps": 32, "stages": 16}
+
+Lengths = SupportsIndex | Sequence[SupportsIndex]
 
 _KERNELS: "weakref.WeakSet[Kernel]" = weakref.WeakSet()
 
@@ -76,7 +78,7 @@ class Kernel:
         hints = {name: getattr(self._options, name) or None for name in MOST_HINTS}
         return operator.methodcaller("tuned", **hints), (self._untuned,)
 
-    def over(self, shape: int | Sequence[int]) -> "Launch":
+    def over(self, shape: Lengths) -> "Launch":
         """Run the body once for each index of `shape`, in any order."""
         if type(shape) is int and (last := self._last_line) and last[0] == shape:
             return last[1]
@@ -88,7 +90,7 @@ class Kernel:
             self._last_line = shape, launch
         return launch
 
-    def __getitem__(self, count_and_dim: tuple[Any, Any]) -> "Launch":
+    def __getitem__(self, count_and_dim: tuple[Lengths, Lengths | None]) -> "Launch":
         """Run `count` blocks of `dim` threads, or as many tile programs if `dim` is None."""
         try:
             return Launch(self, geometry.blocks(count_and_dim))
@@ -274,10 +276,16 @@ class Launch:
             return export.compile_for(kernel.__wrapped__, specialization, example, target_named(name))
 
 
+class _Options(TypedDict, total=False):
+    float: Any
+    precision: Literal["tf32"] | None
+    fast_math: bool
+
+
 @overload
-def kernel(function: Callable[..., Any], /, **options: Any) -> Kernel: ...
+def kernel(function: Callable[..., Any], /, **options: Unpack[_Options]) -> Kernel: ...
 @overload
-def kernel(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(**options: Unpack[_Options]) -> Callable[[Callable[..., Any]], Kernel]: ...
 def kernel(function: Any = ..., /, **options: Any) -> Any:
     """Make a kernel of a function, as `@ruda.kernel` or `@ruda.kernel(float=..., precision=..., fast_math=...)`.
 

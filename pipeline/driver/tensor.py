@@ -1,42 +1,27 @@
 """Ruda's own tensor: memory on a device, seen through a layout."""
 
 import operator
-import types
 from collections.abc import Coroutine, Iterator
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 
-from ..core import dtypes
 from ..core.dtypes import DType
-from ..core.errors import CompileError, LaunchError
+from ..core.errors import LaunchError
 from ..runtime import dlpack
 from ..runtime.device import Device, View
 from ..runtime.graphs import refuse_in_capture
 from ..runtime.layout import Layout, array_at, layout_of
 from ..runtime.streams import Stream
+from .brackets import Bracketed, DTypeT, RankT
 
 if TYPE_CHECKING:
     from .client import ComputeClient
 
 
-def tensor_contract(name: str, given: Any) -> tuple[DType, int | None]:
-    """The dtype and rank in an annotation's brackets."""
-    dtype, *rest = given if isinstance(given, tuple) and given else (given,)
-    try:
-        found = None if dtype is None else dtypes.from_numpy(dtype)
-    except (TypeError, ValueError):
-        found = None
-    if found is None or len(rest) > 1 or not all(type(rank) is int and rank >= 0 for rank in rest):
-        raise CompileError(
-            f"ruda.{name}[...] cannot take {given!r}",
-            remedy=f"Give a dtype and, if you like, a rank: ruda.{name}[ruda.f32, 2].",
-        )
-    return found, rest[0] if rest else None
-
-
-class Tensor:
+class Tensor(Bracketed[DTypeT, RankT]):
     """An array on a device, made by a `ComputeClient`. Indexing, `.T`, `.reshape` and the like give views of it.
 
     As an annotation, `Tensor[dtype]` or `Tensor[dtype, rank]` says what a kernel's parameter accepts.
@@ -49,10 +34,6 @@ class Tensor:
         if not isinstance(_view, View) or _view.device is None:
             raise TypeError("a Tensor is made by a client, as in ruda.ComputeClient().array(values)")
         self._view, self._device = _view, _view.device
-
-    def __class_getitem__(cls, given: Any) -> types.GenericAlias:
-        tensor_contract("Tensor", given)
-        return types.GenericAlias(cls, given)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -99,7 +80,7 @@ class Tensor:
             raise TypeError("a tensor of rank 0 has no length")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator["Tensor"]:
+    def __iter__(self) -> Iterator[Any]:
         return (self[row] for row in range(len(self)))
 
     def __int__(self) -> int:
@@ -134,7 +115,14 @@ class Tensor:
     def __reduce__(self) -> Any:
         raise TypeError("a Tensor names device memory, so it cannot be pickled or copied: use its .numpy()")
 
-    def __getitem__(self, key: Any) -> "Tensor":
+    # Integers alone may give a number in a kernel. They come first, since pyright picks that for an unknown index.
+    @overload
+    def __getitem__(self, key: SupportsIndex | tuple[SupportsIndex, ...], /) -> Any: ...
+    @overload
+    def __getitem__(self, key: slice | tuple[slice, *tuple[Any, ...]] | tuple[EllipsisType, slice], /) -> "Tensor": ...
+    @overload
+    def __getitem__(self, key: EllipsisType | tuple[Any, ...] | None, /) -> Any: ...
+    def __getitem__(self, key: Any) -> Any:
         """NumPy's basic indexing: integers, slices, `...` and `None`."""
         axes = zip(self.shape, self._view.layout.steps, strict=True)
         offset, shape, steps = 0, [], []

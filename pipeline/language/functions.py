@@ -8,6 +8,10 @@ import numpy as np
 T = TypeVar("T")
 
 
+@overload
+def cdiv(a: int, b: int) -> int: ...
+@overload
+def cdiv(a: Any, b: Any) -> Any: ...
 def cdiv(a: Any, b: Any) -> Any:
     """`a / b` rounded up, for integers."""
     return a // b + (a % b != 0)

@@ -12,18 +12,20 @@ __all__ = [
     *("mma", "pack", "unpack", "map", "from_threads", "to_threads"),
 ]
 
+_Tile = _np.ndarray[_Any, _Any]
 
-def zeros(shape: _Any, dtype: _Any = None) -> _Any:
+
+def zeros(shape: _Any, dtype: _Any = None) -> _Tile:
     """A tile of zeros. With no dtype they are weak floats."""
     return _np.zeros(shape, dtype)
 
 
-def full(shape: _Any, fill_value: _Any, dtype: _Any = None) -> _Any:
+def full(shape: _Any, fill_value: _Any, dtype: _Any = None) -> _Tile:
     """A tile of one value. With no dtype it has the value's own type, which is weak for a Python number."""
     return _np.full(shape, fill_value, dtype)
 
 
-def arange(start: _Any, stop: _Any = None, step: _Any = 1, dtype: _Any = None) -> _Any:
+def arange(start: _Any, stop: _Any = None, step: _Any = 1, dtype: _Any = None) -> _Tile:
     """A 1-D tile of a range, whose bounds are compile-time values. With no dtype its numbers are weak."""
     return _np.arange(start, stop, step, dtype=dtype)
 
@@ -40,9 +42,9 @@ def _inside(t: _Any, indices: _Any) -> tuple[_Any, tuple[_Any, ...]]:
     return mask, tuple(index[mask] for index in spread)
 
 
-def load(t: _Any, origin: _Any, shape: _Any, fill: _Any = 0) -> _Any:
+def load(t: _Any, origin: _Any, shape: _Any, fill: _Any = 0) -> _Tile:
     """The elements of a tensor or a piece from `origin` on. What lies outside it reads as `fill`."""
-    return gather(t, _window(origin, shape), fill)
+    return _np.asarray(gather(t, _window(origin, shape), fill))
 
 
 def store(t: _Any, origin: _Any, value: _Any) -> None:
@@ -60,7 +62,7 @@ def gather(t: _Any, indices: _Any, fill: _Any = 0) -> _Any:
     return result[()]
 
 
-def mma(a: _Any, b: _Any, acc: _Any, a_scale: _Any = None, b_scale: _Any = None) -> _Any:
+def mma(a: _Any, b: _Any, acc: _Any, a_scale: _Any = None, b_scale: _Any = None) -> _Tile:
     """`acc + a @ b`. Scales of the shapes (m, k / block) and (k / block, n) each multiply a block of a factor."""
 
     def widened(factor: _Any, scale: _Any, axis: int) -> _Any:
@@ -71,18 +73,20 @@ def mma(a: _Any, b: _Any, acc: _Any, a_scale: _Any = None, b_scale: _Any = None)
             return factor
         return factor * _np.repeat(scale, factor.shape[axis] // scale.shape[axis], axis).astype(factor.dtype)
 
-    return acc + widened(a, a_scale, -1) @ widened(b, b_scale, 0)
+    total: _Tile = acc + widened(a, a_scale, -1) @ widened(b, b_scale, 0)
+    return total
 
 
-def pack(t: _Any) -> _Any:
+def pack(t: _Any) -> _Tile:
     """f4e2m1 values as u8s, two to each along the last axis, with the first in the low half."""
-    codes = t.view(_np.uint8)
+    codes: _Tile = t.view(_np.uint8)
     return codes[..., ::2] | codes[..., 1::2] << 4
 
 
-def unpack(t: _Any, dtype: _Any) -> _Any:
+def unpack(t: _Any, dtype: _Any) -> _Tile:
     """The two f4e2m1 values in each u8, so the last axis doubles."""
-    return _np.stack([t & 15, t >> 4], axis=-1).reshape(*t.shape[:-1], -1).view(dtype)
+    halves: _Tile = _np.stack([t & 15, t >> 4], axis=-1)
+    return halves.reshape(*t.shape[:-1], -1).view(dtype)
 
 
 def map(f: _Callable[..., _Any], /, *tiles: _Any) -> _Any:
@@ -94,7 +98,7 @@ def map(f: _Callable[..., _Any], /, *tiles: _Any) -> _Any:
     return _np.reshape(results, elements.shape)
 
 
-def from_threads(v: _Any) -> _Any:
+def from_threads(v: _Any) -> _Tile:
     """A 1-D tile of the `v` of each of the block's threads."""
     _only_in_kernels("tile.from_threads()")
 

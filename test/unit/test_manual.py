@@ -131,9 +131,8 @@ def test_each_module_of_the_reference_can_be_imported(name):
 
 def test_a_piece_is_described_with_the_members_that_kernels_find():
     from ruda.frontends.python.library import tiles
-    from ruda.language.pieces import Piece
 
-    described = {name for name in [*vars(Piece), *Piece.__annotations__] if not name.startswith("_")}
+    described = {name for name in [*vars(ruda.Piece), *ruda.Piece.__annotations__] if not name.startswith("_")}
     assert described == {name for owner, name in tiles.MEMBERS if owner == "Piece"}
 
 

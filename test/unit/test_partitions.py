@@ -3,6 +3,7 @@
 import json
 import pickle
 import warnings
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -115,6 +116,22 @@ def test_annotations_speak_of_the_partitioned_tensor():
         typed(ruda.partition(zeros(4), 2), ruda.partition(zeros(4), 2))
     with pytest.raises(ruda.CompileError, match="ReadOnly"):
         reading(ruda.partition(zeros(4), 2))
+
+
+def test_a_piece_must_be_partitioned():
+    @ruda.kernel
+    def fill(out: ruda.Piece[ruda.f32, Literal[1]], rest: ruda.Piece | None = None):
+        out.store(1)
+
+    for _ in range(3):
+        fill(ruda.partition(out := np.zeros(4, np.float32), 2))
+    assert (out == 1).all()
+    with pytest.raises(ruda.LaunchError, match=r"(?s)`out` is a whole tensor.*ruda\.partition"):
+        fill(out)
+    with pytest.raises(ruda.LaunchError, match="asks for a partitioned tensor of f32 with rank 1"):
+        fill(ruda.partition(out[None], (1, 2)))
+    with pytest.raises(ruda.CompileError, match="cannot take"):
+        ruda.Piece[ruda.f32, Literal[1, 2]]
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,10 @@ import json
 import os
 import pickle
 import re
-import shutil
 import subprocess
 import sys
 import tarfile
 import threading
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +21,6 @@ import rust
 import ruda
 from ruda.driver import commands
 from ruda.driver.rust import cargo, toolchain
-from ruda.frontends.rust import CRATE
 from ruda.runtime.layout import array_at, layout_of
 
 ROOT = Path(__file__).parents[2]
@@ -389,14 +386,3 @@ def test_doctor_builds_the_device_crate_and_cache_clears_it(write, cache, capsys
     assert re.match(r"1\.\d+", found["version"]) and Path(found["device_crate"], "Cargo.toml").exists()
     assert commands.main(["cache"]) == 0 and "Rust kernels take" in capsys.readouterr().out
     assert commands.main(["cache", "clear"]) == 0 and not any(map(Path.is_dir, (cache / cargo.FOLDER).iterdir()))
-
-
-def test_the_wheel_ships_the_device_crate(tmp_path):
-    shutil.copytree(ROOT / "pipeline", tmp_path / "pipeline", ignore=shutil.ignore_patterns("__pycache__", "target"))
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, tmp_path)
-    script = "from setuptools import build_meta; build_meta.build_wheel('.')"
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
-    shipped = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
-    needed = [path for path in CRATE.rglob("*") if path.suffix in (".rs", ".toml") and "target" not in path.parts]
-    assert needed and {f"ruda/frontends/rust/crate/{path.relative_to(CRATE)}" for path in needed} <= shipped

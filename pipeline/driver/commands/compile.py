@@ -110,6 +110,8 @@ def _tensor(name: str, annotation: Annotation, place: int, options: argparse.Nam
     if annotation.dtype is None:
         raise ConfigError(f"the annotation of `{name}` gives no dtype.", remedy="Write ruda.Tensor[ruda.f32, 2].")
     piece = dict(options.partition).get(name)
+    if annotation.partitioned and piece is None:
+        raise ConfigError(f"`{name}` is a piece.", remedy=f"Give its shape, as in --partition {name}=128,128.")
     rank = len(piece or (0,)) if annotation.rank is None else annotation.rank
     shape = dict(options.shape).get(name, (_LENGTH,) * rank)
     if not all(length is not None and length >= 0 for length in shape):

@@ -96,7 +96,9 @@ class Nccl:
         """Every rank makes it together. MPI tells them where to meet."""
         self._nccl = nccl = binding("nccl.bindings.nccl")
         self._client = client
-        self.reduces = frozenset(map(np.dtype, [*["i1", "u1", "i4", "u4", "i8", "u8", "f2", "f4", "f8"], ruda.bf16]))
+        self.reduces = frozenset(
+            [*map(np.dtype, ["i1", "u1", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]), np.dtype(ruda.bf16)]
+        )
         try:
             meeting, problem = bytes(nccl.get_unique_id()), None
         except (nccl.NCCLError, RuntimeError) as error:

@@ -45,7 +45,8 @@ def _ends(call: Call, condition: ruda.Tensor) -> ruda.Tensor:
     """How many are kept up to the end of each piece."""
     counts = call.empty((ruda.cdiv(len(condition), PIECE),), ruda.i32)
     _count(condition, ruda.partition(counts, 1))
-    return running_totals(call, counts[None], ruda.i64)[0]
+    ends: ruda.Tensor = running_totals(call, counts[None], ruda.i64)[0]
+    return ends
 
 
 def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -> Any:
