@@ -66,6 +66,5 @@ def test_nothing_is_withdrawn_and_nothing_is_added_by_accident():
 @pytest.mark.parametrize("path", sorted((ROOT / "test/released/ir").glob("*.mlir")), ids=lambda path: path.stem)
 def test_stored_ir_opens_whole(path, capsys):
     assert opt.main([str(path)]) == 0
-    assert re.findall(r"\b(?:mir|kir|tile|nv)\.\w+", capsys.readouterr().out) == re.findall(
-        r"\b(?:mir|kir|tile|nv)\.\w+", path.read_text()
-    )
+    ops = re.compile(r"\b(?:mir|ptr|kir|tile|nv|coop|cpu)\.\w+")
+    assert ops.findall(capsys.readouterr().out) == ops.findall(path.read_text())
