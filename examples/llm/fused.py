@@ -32,8 +32,7 @@ class Rotation(NamedTuple):
             heads = heads * scale * tile.load(norm.gain, 0, 2 * half).astype(f32)
         angle = tile.load(self.frequencies, 0, half) * f32(position)
         x, y, cos, sin = heads[:, :half], heads[:, half:], np.cos(angle), np.sin(angle)
-        turned: np.ndarray = np.concatenate([x * cos - y * sin, y * cos + x * sin], axis=1)
-        return self.amplitude * turned
+        return np.asarray(self.amplitude * np.concatenate([x * cos - y * sin, y * cos + x * sin], axis=1))
 
 
 def silu(x: Any) -> Any:

@@ -79,14 +79,13 @@ def mma(a: _Any, b: _Any, acc: _Any, a_scale: _Any = None, b_scale: _Any = None)
 
 def pack(t: _Any) -> _Tile:
     """f4e2m1 values as u8s, two to each along the last axis, with the first in the low half."""
-    codes: _Tile = t.view(_np.uint8)
-    return codes[..., ::2] | codes[..., 1::2] << 4
+    codes = t.view(_np.uint8)
+    return _np.asarray(codes[..., ::2] | codes[..., 1::2] << 4)
 
 
 def unpack(t: _Any, dtype: _Any) -> _Tile:
     """The two f4e2m1 values in each u8, so the last axis doubles."""
-    halves: _Tile = _np.stack([t & 15, t >> 4], axis=-1)
-    return halves.reshape(*t.shape[:-1], -1).view(dtype)
+    return _np.asarray(_np.stack([t & 15, t >> 4], axis=-1).reshape(*t.shape[:-1], -1).view(dtype))
 
 
 def map(f: _Callable[..., _Any], /, *tiles: _Any) -> _Any:
