@@ -74,11 +74,11 @@ def wheel(monkeypatch):
 
 def test_nvrtc_needs_no_gpu(wheel):
     source = 'extern "C" __global__ void k() {}'
-    assert nvrtc.compile_cubin(source, "sm_90a").startswith(b"\x7fELF")
+    assert wheel.compile(source, "sm_90a", fast_math=False).startswith(b"\x7fELF")
     with pytest.raises(ruda.ConfigError, match="RUDA_CUDA_COMPILER=ptx"):
-        nvrtc.compile_cubin(source, "sm_10")
+        wheel.compile(source, "sm_10", fast_math=False)
     with pytest.raises(ruda.CompileError):
-        nvrtc.compile_cubin("nonsense", "sm_90")
+        wheel.compile("nonsense", "sm_90", fast_math=False)
 
 
 def test_cuda_path_is_used_with_no_fallback(wheel, monkeypatch, tmp_path):

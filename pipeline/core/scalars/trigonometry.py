@@ -53,7 +53,7 @@ def _tan(ops: Ops, x: Term) -> Term:
     return flip_sign((Pair.select(odd, -cosine, sine) / Pair.select(odd, sine, cosine)).value, sign_bit(x))
 
 
-def _right_angles_minus(ops: Ops, count: int, angle: Term) -> Term:
+def _right_angles_minus(count: int, angle: Term) -> Term:
     high, low = parts(HALF_PI, angle.dtype, 2)
     return count * high - (angle - count * low)
 
@@ -75,8 +75,8 @@ def _asin(ops: Ops, x: Term) -> Term:
 def _acos(ops: Ops, x: Term) -> Term:
     outer, angle = _folded_asin(ops, x)
     twice = angle + angle
-    far = ops.select(x < 0.0, _right_angles_minus(ops, 2, twice), twice)
-    return ops.select(outer, far, _right_angles_minus(ops, 1, with_sign_of(angle, x)))
+    far = ops.select(x < 0.0, _right_angles_minus(2, twice), twice)
+    return ops.select(outer, far, _right_angles_minus(1, with_sign_of(angle, x)))
 
 
 def _atan_to_one(ops: Ops, ratio: Term) -> Term:
@@ -87,7 +87,7 @@ def _atan(ops: Ops, x: Term) -> Term:
     a = abs(x)
     steep = a > 1.0
     angle = _atan_to_one(ops, ops.select(steep, 1.0 / a, a))
-    return with_sign_of(ops.select(steep, _right_angles_minus(ops, 1, angle), angle), x)
+    return with_sign_of(ops.select(steep, _right_angles_minus(1, angle), angle), x)
 
 
 def _atan2(ops: Ops, y: Term, x: Term) -> Term:

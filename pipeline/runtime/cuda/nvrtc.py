@@ -138,8 +138,3 @@ def _installed() -> Path:
     except (ImportError, RuntimeError):
         remedy = f"Install ruda[cuda], or point CUDA_PATH at a CUDA Toolkit, or {USE_PTX}."
         raise DeviceError("NVRTC is not installed", remedy=remedy) from None
-
-
-def compile_cubin(source: str, arch: str, fast_math: bool = False) -> bytes:
-    """A cubin, because NVRTC's PTX may be newer than the driver."""
-    return library().compile(source, arch, fast_math)
