@@ -18,6 +18,8 @@ class Backend:
     """From the architecture and version that the user named, if any. Raises `ConfigError`."""
     emit: Callable[[kir.KernelOp, Target], Code]
     """From a legal kernel."""
+    suffix: str = ""
+    """Of a file of its code, where that is not the target's name."""
     is_binary: bool = False
     """Users get the code's `binary`, and its text is only for reading."""
 

@@ -234,6 +234,11 @@ def code_targets() -> list[str]:
     return [name for name in ROUTES if name != "sim"]
 
 
+def built_in_code_targets() -> list[str]:
+    """The same with no search for plug-ins."""
+    return [name for name in ROUTES if name != "sim" and name not in ROUTES.owners]
+
+
 def _load(package: str, path: Lazy) -> Any:
     if callable(path):
         return path()

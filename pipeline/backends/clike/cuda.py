@@ -148,4 +148,4 @@ def _emit(kernel: kir.KernelOp, target: Target) -> Code:
     return printer.finished(printer.source())
 
 
-BACKEND = Backend(_target, _emit)
+BACKEND = Backend(_target, _emit, suffix="cu")

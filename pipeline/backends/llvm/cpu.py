@@ -233,4 +233,4 @@ def _emit(kernel: kir.KernelOp, target: Target) -> Code:
     return Code(printer.name, text, binary, printer.scratch_bytes, {"llvm": text})
 
 
-BACKEND = Backend(_target, _emit)
+BACKEND = Backend(_target, _emit, suffix="ll")

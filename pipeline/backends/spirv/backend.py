@@ -23,4 +23,4 @@ def _emit(kernel: kir.KernelOp, target: Target) -> Code:
     return Code(module.entry.name, module.text(), module.binary())
 
 
-BACKEND = Backend(_target, _emit, is_binary=True)
+BACKEND = Backend(_target, _emit, suffix="spv", is_binary=True)

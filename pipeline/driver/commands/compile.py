@@ -12,6 +12,7 @@ from typing import Any
 
 from ...core.errors import CompileError, ConfigError, Error
 from ...runtime.layout import array_at, layout_of
+from .. import table
 from ..annotations import Annotation
 from ..kernel import Kernel, Launch
 from ..partitions import partition
@@ -22,7 +23,6 @@ _LENGTH = 1024
 """Of each axis that the options leave open."""
 _SPACING = 1 << 48
 """The example's tensors are never touched, so they lie at made-up addresses."""
-_SUFFIXES = {"ptx": "ptx", "cuda": "cu", "hip": "hip", "cpu": "ll", "spirv": "spv", "wgsl": "wgsl", "mlir": "mlir"}
 
 
 def _lengths(text: str) -> tuple[int | None, ...]:
@@ -46,7 +46,8 @@ def _named_lengths(text: str) -> tuple[str, tuple[int | None, ...]]:
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kernel", metavar="FILE:KERNEL")
-    parser.add_argument("--target", default="cuda", help=f"one of {', '.join(_SUFFIXES)}; by default cuda")
+    targets = ", ".join(table.built_in_code_targets())
+    parser.add_argument("--target", default="cuda", help=f"one of {targets}; by default cuda")
     parser.add_argument("--arch", help="such as sm_80")
     parser.add_argument("--ptx-version", help="such as 7.0")
     parser.add_argument("-o", "--output", type=Path, default=Path(), metavar="FOLDER", help="by default this one")
@@ -176,7 +177,7 @@ def run(options: argparse.Namespace) -> int:
         print("`ruda compile --help` lists the options that describe the launch.", file=sys.stderr)
         return 1
     texts = {
-        _SUFFIXES.get(options.target, options.target): out.code,
+        table.backend(options.target).suffix or options.target: out.code,
         "json": json.dumps(out.signature, indent=1) + "\n",
     }
     if out.linked:

@@ -46,6 +46,7 @@ _OPTIONAL += ["torch", "triton", "cupy-cuda13x", "cupy-cuda12x", "jax"]
 _VARIABLES = ["RUDA_DEVICE", "RUDA_CUDA_COMPILER", "RUDA_PTX_VERSION", "RUDA_CACHE_DIR"]
 _VARIABLES += ["CUDA_PATH", "CUDA_VISIBLE_DEVICES", "VK_DRIVER_FILES"]
 _VARIABLES += ["ROCM_PATH", "HIP_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION", "CARGO", "RUSTC"]
+_PROBED = "cpu", "sim", "cuda", "hip", "vulkan", "wgpu"
 
 Finding = dict[str, Any]
 """Has a `name` and a `status`: "ok", "absent" for what Ruda can do without, or "failed". The last two have a `fix`."""
@@ -189,9 +190,11 @@ def _plugin(plugin: registers.Plugin) -> dict[str, Any]:
     return {"version": f"{plugin.distribution} {plugin.version}", "adds": ", ".join(sources) or "nothing"}
 
 
-def _plugin_devices() -> Iterator[Finding]:
-    for name in list(devices.KINDS.owners):
-        yield _examine(name, partial(_try_kernel, name), needed=False, fix="Mend its plug-in, or remove it.")
+def _other_devices() -> Iterator[Finding]:
+    """The first of each kind that has no probe for its driver, such as a plug-in's."""
+    for name in [kind for kind in devices.KINDS if kind not in _PROBED]:
+        fix = "Mend its plug-in, or remove it." * (name in devices.KINDS.owners)
+        yield _examine(name, partial(_try_kernel, name), needed=False, fix=fix)
 
 
 def _settings() -> dict[str, Any]:
@@ -252,7 +255,7 @@ def record() -> dict[str, Any]:
             *_each("hip", amd.get("gpus", 0), needed=True),
             *_each("vulkan", vulkan.get("adapters", 0), needed=False),
             *_each("wgpu", wgpu.get("adapters", 0), needed=False),
-            *_plugin_devices(),
+            *_other_devices(),
         ],
     }
 
