@@ -19,6 +19,7 @@ SUITES = {
     "cpu": ("cpu", {"RUDA_DEVICE": "cpu"}),
     "runtime": ("runtime", {"RUDA_DEVICE": "cpu"}),
     "prover": ("prover", {"RUDA_DEVICE": "cpu", "RUDA_CACHE_DIR": os.devnull}),
+    "scaling": ("scaling", {"RUDA_DEVICE": "cpu"}),
     "sim": ("sim", {"RUDA_DEVICE": "sim"}),
     "nvrtc": ("gpu", _NVRTC),
     "ptx": ("gpu", _PTX),
