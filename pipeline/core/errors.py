@@ -64,6 +64,12 @@ class CompileError(Error):
     """The kernel cannot be compiled."""
 
 
+def too_deep() -> CompileError:
+    """What a `RecursionError` in the compiler becomes."""
+    remedy = "Nest fewer calls and branches, or look the value up in a table."
+    return CompileError("the kernel is nested too deeply to compile", remedy=remedy)
+
+
 class RaceError(CompileError):
     """Two threads may touch one element, and one of them writes."""
 

@@ -3,18 +3,27 @@
 What one target alone lacks is in its `Target`. A number at which a pass only stops trying lives in that pass.
 """
 
-# Unrolling and inlining
+# A kernel's size
 
+OPERATIONS = 1 << 18
+STEPS = 1 << 20
 UNROLLED_ITEMS = 1 << 14
-CALL_DEPTH = 200
 BATCHED_PRODUCTS = 256
+
+# Nesting
+
+CALL_DEPTH = 200
+SYNTAX_DEPTH = 4096
+VALUE_DEPTH = 256
 
 # Compile-time values
 
-INT_BITS = 1 << 16
+INT_BITS = 1 << 20
+ITEMS = 1 << 22
 
 # Memory
 
+AXES = 64
 TILE_ELEMENTS = 1 << 20
 LOCAL_BYTES = 256 << 10
 CPU_SHARED_BYTES = 1 << 20

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from ..core.errors import CompileError, Error, Frame
+from ..core.errors import CompileError, Error, Frame, too_deep
 from ..runtime.registers import LOCK
 
 _DEPTH = 10_000
@@ -35,8 +35,7 @@ def compiling(definition: Frame) -> Iterator[None]:
                 respell(error)
             raise
         except RecursionError:
-            remedy = "Nest fewer calls and branches, or look the value up in a table."
-            raise CompileError("the kernel is nested too deeply to compile", [definition], remedy) from None
+            raise too_deep()._at([definition]) from None
         except Exception as error:
             if isinstance(error, Error | Warning | MemoryError) or is_debugging():
                 raise

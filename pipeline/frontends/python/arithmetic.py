@@ -4,13 +4,14 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...core import dtypes, limits
+from ...core import dtypes
 from ...core.dtypes import U64, Kind
 from ...core.errors import CompileError
 from ...core.scalars import ROWS, Complex, Term
 from ...dialects import kir
 from .numbers import Numbers, type_of
 from .promotion import arithmetic, inexact, promote_all, rank, real_part
+from .sizes import power_bits, require_bits, steps_of_product
 from .values import BOOL, FLOAT, INT, NumberType, Scalar, Value, describe, is_from_host, typed, with_article
 
 IN_PYTHON: dict[str, Callable[..., Any]] = {
@@ -56,7 +57,7 @@ def apply_row(n: Numbers, name: str, operands: Sequence[Value], kind: NumberType
 
 def calculate(n: Numbers, name: str, *operands: Value, spelling: str = "") -> Value:
     """An operator, by the name of its row."""
-    if all(map(is_python_number, operands)) and (exact := _in_python(name, operands)) is not None:
+    if all(map(is_python_number, operands)) and (exact := _in_python(n, name, operands)) is not None:
         return exact
     kind = _common_type(name, operands)
     if name == "pow" and kind.dtype.is_integer:
@@ -77,13 +78,16 @@ def _common_type(name: str, operands: Sequence[Value]) -> NumberType:
     return promote_all(types) if name in ("and", "or", "xor") else arithmetic(promote_all(types))
 
 
-def _in_python(name: str, operands: Sequence[Value]) -> Value:
+def _in_python(n: Numbers, name: str, operands: Sequence[Value]) -> Value:
     """None where Python would raise or leave the reals, so that NumPy's answer is wanted."""
     if len(operands) == 2 and all(isinstance(operand, int) for operand in operands):
         a, b = operands
-        growth = {"pow": (abs(a) > 1) * a.bit_length() * b, "left_shift": b, "mul": a.bit_length() + b.bit_length()}
-        if growth.get(name, 0) > limits.INT_BITS:
-            raise CompileError(f"this int would have more than {limits.INT_BITS} bits", remedy="Use a float.")
+        bits = power_bits(a, b) if name == "pow" else a.bit_length() + (b if name == "left_shift" else b.bit_length())
+        if name in ("pow", "left_shift", "mul"):
+            require_bits(bits)
+        is_product = name in ("pow", "mul", "floordiv", "mod")
+        lengths = (max(bits, 0) // 4,) * 2 if name == "pow" else (a.bit_length(), b.bit_length())
+        n.b.spend(steps_of_product(*lengths) if is_product else max(lengths) >> 16)
     try:
         result = IN_PYTHON[name](*operands)
     except (ArithmeticError, ValueError, TypeError):

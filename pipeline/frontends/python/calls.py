@@ -16,6 +16,7 @@ from ...core.errors import CompileError
 from ...core.manifest import Place, is_settled
 from .captures import admit, watch
 from .inertness import are_inert
+from .sizes import foresee
 from .source import FunctionNode, assigned_names, body_of, is_generated, is_users, own_nodes, tree_of
 from .stage import Context, Scope, Stage
 from .tiles.windows import as_operands
@@ -205,9 +206,10 @@ def inline(s: Stage, closure: Closure, parameters: Mapping[str, Value]) -> Value
     outer, flow = s.context, s.flow
     if outer.depth >= limits.CALL_DEPTH:
         raise CompileError(
-            f"{closure.name} calls itself more than {limits.CALL_DEPTH} deep",
+            f"calls nest more than {limits.CALL_DEPTH} deep at this call of {closure.name}",
             remedy="Recursion must end on a compile-time value. Write a loop.",
         )
+    s.b.spend(8)
     names, declared_global, captures = _survey(closure.node)
     scope, returns = Scope(names, closure.scope, closure.scope.host, declared_global), flow.label()
     for name, value in parameters.items():
@@ -221,13 +223,19 @@ def inline(s: Stage, closure: Closure, parameters: Mapping[str, Value]) -> Value
             flow.give(returns, None)
     result = flow.result(returns, f"what {closure.name}() returns")
     for name in () if captures else names:
-        flow.variables.pop((scope, name), None)
+        flow.variables.take((scope, name))
     return result
 
 
 def on_host(s: Stage, function: Any, arguments: Iterable[Value], keywords: Mapping[str, Value] | None = None) -> Value:
     """Let Python apply a function that has no effects to compile-time values."""
     arguments, keywords = tuple(arguments), keywords or {}
+    s.b.spend(foresee(function, arguments, keywords))
+    return apply_on_host(s, function, arguments, keywords)
+
+
+def apply_on_host(s: Stage, function: Any, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
+    """For a call that has been paid for."""
     name = getattr(function, "__name__", "this")
     for value in (*arguments, *keywords.values()):
         if not is_constant(value):
@@ -235,7 +243,7 @@ def on_host(s: Stage, function: Any, arguments: Iterable[Value], keywords: Mappi
             raise CompileError(problem, remedy="Annotate the parameter that it comes from with ruda.Const.")
     try:
         result = function(*arguments, **keywords)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError) as error:
         raise CompileError(f"{type(error).__name__}: {error}", remedy="Python would raise this here too.") from None
     if not are_inert((function, *arguments, *keywords.values())):
         watch(s, Place("call", partial(_outcome, function, arguments, keywords)), f"{name}(...)")

@@ -18,6 +18,8 @@ from .positions import marked
 from .stage import Stage
 from .values import Bound, Record, Root, Symbolic, Value, View, describe
 
+_SHORT = 16
+
 
 def watch(s: Stage, place: Place, name: str) -> Any:
     """The prelude's own variables never change, but the user's objects that it is handed may."""
@@ -50,13 +52,25 @@ def host_attribute(s: Stage, owner: Any, name: str) -> Any:
 
 def admit(s: Stage, value: Any, name: str) -> Value:
     """The value as the evaluator holds it. Whatever could change without the next launch noticing is refused."""
+    if not isinstance(value, tuple | np.ndarray):
+        return _admit(s, value, name)
+    # Each use of a long table would otherwise cost as much as the first.
+    if id(value) in s.admitted:
+        return s.admitted[id(value)][1]
+    admitted = _admit(s, s.measured(value), name)
+    if isinstance(value, np.ndarray) or (admitted is value and len(value) > _SHORT):
+        s.admitted[id(value)] = value, admitted
+    return admitted
+
+
+def _admit(s: Stage, value: Any, name: str) -> Value:
     match value:
         case Symbolic() | type() | types.ModuleType():
             return value
         case Marker():
             return marked(s, value)
         case tuple():
-            items = [admit(s, item, f"{name}[{place}]") for place, item in enumerate(value)]
+            items = [_admit(s, item, f"{name}[{place}]") for place, item in enumerate(value)]
             is_same = all(new is old for new, old in zip(items, value, strict=True))
             return value if is_same else tuple.__new__(type(value), items)
         case np.bool_():

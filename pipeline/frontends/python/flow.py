@@ -15,8 +15,7 @@ from .forms import UNBOUND, Clash, Form, Place, form_of, join
 from .junctions import Junction, Merger, Pending
 from .numbers import Numbers
 from .values import INT, Either, NumberType, Scalar, Tile, Value
-
-Variables = dict[Hashable, Value]
+from .variables import Variables, differences
 
 ATTEMPT_LIMIT = 32
 """How often a loop's body is evaluated in search of its variables' types."""
@@ -45,12 +44,12 @@ class Flow:
         self.home = self.b.block
         """The block in which local arrays are made."""
         self.merger = Merger(numbers, self.b.block)
-        self.variables: Variables = {}
+        self.variables = Variables()
         self.live = True
         """False after a jump, until a label is resumed."""
         self.loops = 0
         """How many run-time loops the present path is in."""
-        self._foreign: Variables = {}
+        self._foreign = Variables()
         self._open_paths = 1
         self._device_forks = 0
         self._discarded: set[Block] = set()
@@ -91,13 +90,14 @@ class Flow:
         targets = self._block(), self._block()
         self._end(self.b.block, mir.IfOp, condition.parts, targets)
         yes.paths.append(Path(targets[0], self.variables))
-        no.paths.append(Path(targets[1], dict(self.variables)))
+        no.paths.append(Path(targets[1], Variables(self.variables)))
         self.live = False
 
     def resume(self, label: Label) -> bool:
         """Go on from a label, and from the present path too if it is live. False if nothing leads there."""
         self.goto(label)
         paths = [path for path in label.paths if path.block not in self._discarded]
+        label.paths.clear()
         if len(paths) == 1:
             self._enter(paths[0])
         elif paths:
@@ -108,7 +108,7 @@ class Flow:
         if not self.resume(label):
             raise CompileError("this never ends", remedy="Give its loop a way out.")
         value = self.read(label, name)
-        del self.variables[label]
+        self.variables.take(label)
         return value
 
     def when(self, condition: Value, action: Callable[[], object]) -> None:
@@ -132,15 +132,21 @@ class Flow:
                 break
 
     def _merge(self, paths: Sequence[Path], from_host: bool) -> Path:
-        block, variables = self._block(), {}
+        block, variables = self._block(), Variables(paths[0].variables)
+        variables.last, keys = differences([path.variables for path in paths])
         self._open_paths -= len(paths) - 1
         for path in paths:
             self._end(path.block, mir.JumpOp, (), [block])
-        for key, first in paths[0].variables.items():
-            values = [path.variables.get(key, UNBOUND) for path in paths]
-            if all(value is first for value in values):
-                variables[key] = first
-            elif not any(value is UNBOUND for value in values):
+        for key, was_bound in keys.items():
+            if any(path.variables.get(key, UNBOUND) is UNBOUND for path in paths):
+                if was_bound:
+                    variables.take(key)
+                variables.pop(key, None)
+                continue
+            values = [path.variables[key] for path in paths]
+            if all(value is values[0] for value in values):
+                variables[key] = values[0]
+            else:
                 inputs = [(path.block, value) for path, value in zip(paths, values, strict=True)]
                 variables[key] = Pending(Junction(inputs, self.b.location, from_host), block)
         return Path(block, variables)
@@ -158,7 +164,7 @@ class Flow:
         guesses: dict[Hashable, Form | None] = {key: None for key in assigned if key in before.variables}
         self._device_forks += 1
         for attempt in itertools.count():
-            first_block, open_paths = len(self.blocks), self._open_paths
+            mark = self._mark()
             self.b.location = location
             approach, header = self._block(), self._block()
             self._end(approach, mir.JumpOp, (), [header])
@@ -168,7 +174,10 @@ class Flow:
             }
 
             def path_at(block: Block, junctions: dict[Hashable, Junction] = junctions) -> Path:
-                return Path(block, before.variables | {key: Pending(one, block) for key, one in junctions.items()})
+                variables = Variables(before.variables)
+                for key, junction in junctions.items():
+                    variables[key] = Pending(junction, block)
+                return Path(block, variables)
 
             inside, after = header, None
             if limits:
@@ -183,8 +192,7 @@ class Flow:
             if not (wider := self._close(header, before.variables, junctions)):
                 break
             guesses |= wider if attempt < ATTEMPT_LIMIT else dict.fromkeys(wider, _UNSTEADY)
-            self._discard(first_block)
-            self._open_paths = open_paths
+            self._discard(*mark)
         self._end(before.block, mir.JumpOp, (), [approach])
         if after:
             self._enter(path_at(after))
@@ -198,9 +206,8 @@ class Flow:
             block, after, self.live = self.b.block, self.variables, False
             self._open_paths -= 1
             self._end(block, mir.JumpOp, (), [header])
-            wider = {
-                k: None for k, value in before.items() if k not in junctions and after.get(k, UNBOUND) is not value
-            }
+            changed = (key for key in differences([before, after])[1] if key in before and key not in junctions)
+            wider = {key: None for key in changed if after.get(key, UNBOUND) is not before[key]}
             unfed = dict(junctions)
             # Reading what one variable becomes may be the first use of another.
             while used := [(key, one.form) for key, one in unfed.items() if one.form is not None]:
@@ -219,13 +226,12 @@ class Flow:
 
     def attempt(self, action: Callable[[], bool]) -> None:
         """Evaluate `action` from the present place until it gives True, and keep only that evaluation."""
-        before, first_block, open_paths = Path(self.b.block, self.variables), len(self.blocks), self._open_paths
+        before, mark = Path(self.b.block, self.variables), self._mark()
         while True:
-            self._enter(Path(approach := self._block(), dict(before.variables)))
+            self._enter(Path(approach := self._block(), Variables(before.variables)))
             if action():
                 break
-            self._discard(first_block)
-            self._open_paths = open_paths
+            self._discard(*mark)
         self._end(before.block, mir.JumpOp, (), [approach])
 
     def widen(self, key: Hashable, kinds: dict[Place, NumberType]) -> None:
@@ -240,16 +246,17 @@ class Flow:
         """Evaluate into a graph of its own, which may read the variables. The list gets its blocks."""
         outside, home, first = Path(self.b.block, self.variables), self.home, len(self.blocks)
         self.home, self._foreign = self._block(*arguments), outside.variables
-        self._enter(Path(self.home, dict(outside.variables)))
+        self._enter(Path(self.home, Variables(outside.variables)))
         blocks: list[Block] = []
         yield blocks
         # A test may have narrowed an `Either`, which changes nothing. Names are watched where they are assigned.
-        for key, value in outside.variables.items():
+        for key in differences([outside.variables, self.variables])[1]:
+            value = outside.variables.get(key, UNBOUND)
             if self.variables.get(key, UNBOUND) is not value and not isinstance(self.merger.resolve(value), Either):
                 self.require_own(key)
         blocks += self.blocks[first:]
         del self.blocks[first:]
-        self.home, self._foreign = home, {}
+        self.home, self._foreign = home, Variables()
         self._enter(outside)
 
     def require_own(self, key: Hashable) -> None:
@@ -257,7 +264,13 @@ class Flow:
             problem = "the function of tile.map runs on each element, in any order, and cannot change outer variables"
             raise CompileError(problem, remedy="Return the value, and reduce the tile of them.")
 
-    def _discard(self, first: int) -> None:
+    def _mark(self) -> tuple[int, int, int]:
+        return len(self.blocks), self._open_paths, self.b.ops
+
+    def _discard(self, first: int, open_paths: int, ops: int) -> None:
+        """All that was made since a mark."""
+        self.b.spend(2 * (self.b.ops - ops))
+        self._open_paths, self.b.ops = open_paths, ops
         for block in self.blocks[first:]:
             self._discarded.add(block)
             for op in block.ops:
@@ -278,4 +291,5 @@ class Flow:
         self.b.block, self.variables, self.live = path.block, path.variables, True
 
     def _end(self, block: Block, kind: type[mir.BranchOp], operands: Sequence[SSAValue], to: Sequence[Block]) -> None:
+        self.b.ops += 1
         block.add_op(kind.create(operands=operands, successors=to, location=self.b.location))

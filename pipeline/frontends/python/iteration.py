@@ -66,7 +66,7 @@ def new_iterator(s: Stage, source: Indexed | Callable[[Body, Sequence[Hashable]]
 
 
 def _use_up(s: Stage, iterator: Iterator) -> None:
-    if not iterator.reusable and s.flow.merger.resolve(s.flow.variables.pop(iterator, UNBOUND)) is UNBOUND:
+    if not iterator.reusable and s.flow.merger.resolve(s.flow.variables.take(iterator, UNBOUND)) is UNBOUND:
         raise CompileError("this iterator may already be used up", remedy="Make a tuple of it, or make it again.")
 
 
@@ -145,7 +145,8 @@ def for_each(s: Stage, iterable: Value, body: Body, assigned: Sequence[Hashable]
 
 def _unroll(s: Stage, items: Indexed, count: int, body: Body) -> None:
     if count > limits.UNROLLED_ITEMS:
-        problem = f"this would repeat its code {count} times, and the limit is {limits.UNROLLED_ITEMS}"
+        shown = f"{count:,}" if count <= U64.max else "over 2**64"
+        problem = f"this would repeat its code {shown} times, and the limit is {limits.UNROLLED_ITEMS:,}"
         raise CompileError(problem, remedy="Write a `for` statement over a plain range.")
     flow, done = s.flow, s.flow.label()
     for place in range(count):
@@ -154,6 +155,7 @@ def _unroll(s: Stage, items: Indexed, count: int, body: Body) -> None:
             flow.resume(more)
         if not flow.live:
             break
+        s.b.spend(3)
         body(items.at(place))
     flow.resume(done)
 
@@ -179,7 +181,7 @@ def collect(s: Stage, iterable: Value) -> tuple[Value, ...]:
     flow.variables[key] = ()
     for_each(s, iterable, keep, [key], unroll=True)
     items = so_far()
-    del flow.variables[key]
+    flow.variables.take(key)
     return items
 
 

@@ -82,12 +82,25 @@ class Merger:
             assert form is not None
             form = loosened(form, constants=True)
         else:
+            self._settle_earlier(junction)
             form = widened(reduce(join, [form_of(self.resolve(value)) for _, value in junction.inputs]), junction.wider)
         # The inputs of a junction inside a loop can lead back to it.
         if junction.form is None:
             junction.form = form
             for block, value in junction.inputs[: 1 if junction.open else None]:
                 self.feed(junction, block, value)
+
+    def _settle_earlier(self, junction: Junction) -> None:
+        """As recursion would, but that the chain can be as long as an unrolled loop."""
+        stack: list[tuple[Pending | None, Iterator[tuple[Block, Value]]]] = [(None, iter(junction.inputs))]
+        while stack:
+            for _, value in stack[-1][1]:
+                if isinstance(value, Pending) and value.junction.form is None and not value.junction.carried:
+                    stack.append((value, iter(value.junction.inputs)))
+                    break
+                self.resolve(value)
+            else:
+                self.resolve(stack.pop()[0])
 
     def _foresee(self, junction: Junction, seen: set[Junction]) -> Form | None:
         """The form of a loop's variable, without settling the junctions in the loop, which depend on it."""

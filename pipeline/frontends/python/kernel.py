@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region
 
 from ...core import host
-from ...core.errors import CompileError, Error, Frame
+from ...core.errors import CompileError, Error, Frame, too_deep
 from ...core.manifest import Manifest
 from ...core.specialization import (
     Argument,
@@ -28,6 +28,7 @@ from ...dialects import kir, mir
 from ...dialects.locations import frames_at, locate
 from . import library, patterns, statements  # noqa: F401  (each registers its rules)
 from .arithmetic import extreme, multiply, subtract
+from .budget import Budget
 from .calls import closure_of, inline, invoke
 from .captures import admit
 from .numbers import Numbers, default_weak_float
@@ -50,14 +51,14 @@ def translate(
     weak_float = specialization.options.float or default_weak_float([one.dtype for one in tensors.values()])
     context = Context(Scope(frozenset(), None, function), function.__code__.co_filename)
     geometry, options = specialization.geometry, specialization.options
-    numbers = Numbers(kir.Builder(entry, location), weak_float, has_tiles=geometry.tiles or geometry.block is not None)
+    numbers = Numbers(Budget(entry, location), weak_float, has_tiles=geometry.tiles or geometry.block is not None)
     s = Stage(numbers, geometry, target, context, tf32=options.precision == "tf32")
     try:
         receiver = _Receiver(s, list(tensors))
         parameters = {name: receiver.value(one, name) for name, one in specialization.arguments.items()}
         _enter(s, function, parameters)
-    except Error as error:
-        frames = frames_at(s.b.location)
+    except (Error, RecursionError) as raised:
+        error, frames = raised if isinstance(raised, Error) else too_deep(), frames_at(s.b.location)
         raise error._at(frames[: SHOWN_FRAMES - 1] + frames[SHOWN_FRAMES - 1 :][-1:]).with_traceback(None) from None
     s.flow.finish()
     launch = kir.Launch(

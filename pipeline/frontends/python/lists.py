@@ -12,6 +12,7 @@ from .values import List, Value
 def items_in(s: Stage, value: List | tuple[Value, ...]) -> tuple[Value, ...]:
     if isinstance(value, tuple):
         return value
+    s.b.spend(2)
     if not value.changed:
         return value.items
     if isinstance(s.flow.merger.resolve(s.flow.variables.get(value, UNBOUND)), Clash):
@@ -31,5 +32,6 @@ def change(s: Stage, target: List, edit: Callable[[list[Value]], Value]) -> Valu
         )
     items, results = list(items_in(s, target)), []
     on_host(s, lambda: results.append(edit(items)), ())
+    s.b.spend(len(items) >> 10)
     target.changed, s.flow.variables[target] = True, tuple(items)
     return results[0]

@@ -14,6 +14,7 @@ from ...core.layouts import Shape
 from ...core.limits import TILE_ELEMENTS
 from ...dialects import kir
 from ...dialects.tile import Tiles
+from .budget import Budget
 from .promotion import complex_of, rank
 from .tiles.broadcasting import checked, common_shape, folded, offsets, reshaped, shape_in_ir, spread
 from .tiles.limits import limits_of
@@ -55,7 +56,7 @@ def type_of(value: Value) -> NumberType:
 
 
 class Numbers:
-    def __init__(self, b: kir.Builder, weak_float: DType, has_tiles: bool) -> None:
+    def __init__(self, b: Budget, weak_float: DType, has_tiles: bool) -> None:
         self.b, self.weak_float = b, weak_float
         self.tiles, self._has_tiles = Tiles(b), has_tiles
 

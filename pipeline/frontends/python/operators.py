@@ -13,6 +13,7 @@ from .iteration import Iterator, collect, for_each, indexed
 from .lists import change, items_in
 from .numbers import Numbers, example_index
 from .objects import special_method
+from .sizes import measure, require_items
 from .stage import Stage
 from .texts import interpolated, joined
 from .tiles.products import matmul
@@ -117,7 +118,9 @@ def binary(s: Stage, name: str, a: Value, b: Value) -> Value:
         if name == "add" and isinstance(b, tuple | List) and isinstance(a, List) == isinstance(b, List):
             items = (*items_in(s, a), *items_in(s, b))
         elif name == "mul" and is_integer(b):
-            items = tuple(items_in(s, a)) * len(collect(s, on_host(s, range, [b])))
+            count = max(on_host(s, range, [b]).stop, 0)
+            require_items(max(measure(items_in(s, a)), 1) * count)
+            items = tuple(items_in(s, a)) * count
         else:
             raise _misuse(s, symbol, a, b)
         return new_list(s, items) if isinstance(a, List) else items
@@ -205,6 +208,7 @@ def _in_order(s: Stage, name: str, left: Sequence[Value], right: Sequence[Value]
     if name == "eq" and len(left) != len(right):
         return False
     pairs = list(zip(left, right, strict=False))
+    s.b.spend(len(pairs))
     equal = [truth(s, compare(s, "eq", a, b)) for a, b in pairs]
     if name == "eq":
         return reduce(partial(arithmetic.both, s.n), equal, True)
@@ -274,5 +278,6 @@ def contains(s: Stage, container: Value, item: Value) -> Value:
             s.flow.give(found, False)
         return s.flow.result(found)
     members = tuple(container) if isinstance(container, frozenset) else collect(s, container)
+    s.b.spend(len(members))
     matches = (truth(s, compare(s, "eq", one, item)) for one in members)
     return reduce(partial(arithmetic.calculate, n, "or"), matches, False)

@@ -38,7 +38,7 @@ def _match(s: Stage, node: ast.Match) -> None:
         if not flow.resume(miss):
             break
     if flow.resume(done):
-        del flow.variables[key]
+        flow.variables.take(key)
 
 
 def _try(s: Stage, pattern: ast.pattern, subject: Value, miss: Label) -> Bindings | None:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import LocationAttr
 
+from ...core import limits
 from ...core.errors import CompileError, Frame
 from ...core.manifest import Manifest
 from ...core.specialization import Geometry
@@ -17,11 +18,15 @@ from ...dialects import kir
 from ...dialects.locations import locate
 from .flow import Flow, Label
 from .numbers import Numbers
+from .sizes import MEASURED, measure
 from .values import Either, Root, Value
 
 RuleT = TypeVar("RuleT", bound=Callable[..., Any])
 
 _RULES: dict[type[ast.AST], Callable[["Stage", Any], Value]] = {}
+
+_MAKERS = ast.Tuple, ast.List, ast.ListComp, ast.Call, ast.BinOp, ast.JoinedStr
+"""These can give a larger value than any that there was."""
 
 _NO_DICTS = "Use a tuple, a NamedTuple or `match`."
 _UNSUPPORTED = {
@@ -82,13 +87,16 @@ class Context:
 
 class Stage:
     def __init__(self, numbers: Numbers, geometry: Geometry, target: Target, context: Context, tf32: bool) -> None:
-        self.b: kir.Builder = numbers.b
+        self.b = numbers.b
         self.n, self.flow = numbers, Flow(numbers)
         self.geometry, self.target, self.context = geometry, target, context
         self.tf32 = tf32
         """Products of f32 may round their factors."""
         self.manifest = Manifest()
         self.tables: dict[Hashable, Root] = {}
+        self.admitted: dict[int, tuple[Any, Value]] = {}
+        """By its id, a tuple or an array of the host's, which so keeps that id, and what it is here."""
+        self._depth = 0
 
     def evaluate(self, node: ast.expr | ast.stmt) -> Value:
         outer = self.b.location
@@ -97,9 +105,25 @@ class Stage:
             kind = type(node).__name__
             name, remedy = _UNSUPPORTED.get(kind, (f"this syntax ({kind})", "Do this on the host."))
             raise CompileError(f"a kernel cannot contain {name}", remedy=remedy)
-        value = _RULES[type(node)](self, node)
+        if self._depth >= limits.SYNTAX_DEPTH:
+            problem = f"expressions, statements and calls nest more than {limits.SYNTAX_DEPTH:,} deep here"
+            raise CompileError(problem, remedy="Assign parts of the expression to variables, or write a loop.")
+        self.b.spend(1)
+        self._depth += 1
+        try:
+            value = _RULES[type(node)](self, node)
+        finally:
+            self._depth -= 1
+        if isinstance(node, _MAKERS):
+            self.measured(value)
         # An error leaves the location where it arose.
         self.b.location = outer
+        return value
+
+    def measured(self, value: Value) -> Value:
+        """Whatever makes a tuple, a string or the like passes it through this, which refuses one past the limits."""
+        if isinstance(value, MEASURED):
+            self.b.spend(measure(value) >> 8)
         return value
 
     def execute(self, statements: Iterable[ast.stmt]) -> None:

@@ -51,7 +51,8 @@ def _annotated(s: Stage, node: ast.AnnAssign) -> None:
 @rule(ast.AugAssign)
 def _augmented(s: Stage, node: ast.AugAssign) -> None:
     def updated(old: Value) -> Value:
-        return operators.in_place(s, OPERATORS[type(node.op)], old, s.evaluate(node.value))
+        new = operators.in_place(s, OPERATORS[type(node.op)], old, s.evaluate(node.value))
+        return s.measured(new)
 
     if isinstance(node.target, ast.Name):
         assign(s, node.target, updated(s.evaluate(node.target)))
@@ -68,7 +69,7 @@ def _delete(s: Stage, node: ast.Delete) -> None:
     for target in node.targets:
         if not isinstance(target, ast.Name) or s.context.scope.owner(target.id) is None:
             raise CompileError("a kernel can delete only its own variables", remedy="Make a new value without it.")
-        s.flow.variables.pop(s.keys([target.id])[0], None)
+        s.flow.variables.take(s.keys([target.id])[0])
 
 
 @rule(ast.FunctionDef)

@@ -109,9 +109,13 @@ def get_item(s: Stage, owner: Value, index: Value) -> Value:
         items = items_in(s, owner)
         if isinstance(index, Scalar):
             return _pick(s, items, index)
-        places = on_host(s, operator.getitem, (tuple(range(len(items))), index))
+        if type(index) is int and -len(items) <= index < len(items):
+            return items[index]
+        numbers = range(len(items))
+        places = on_host(s, operator.getitem, (numbers if isinstance(index, slice) else tuple(numbers), index))
         if isinstance(places, int):
             return items[places]
+        s.b.spend(len(places) >> 6)
         picked = tuple(items[place] for place in places)
         return new_list(s, picked) if isinstance(owner, List) else picked
     if isinstance(owner, Keywords) and index in owner.items:
@@ -150,6 +154,7 @@ def _in_range(s: Stage, owner: range | Range, index: Value) -> Value:
 def _pick(s: Stage, items: tuple[Value, ...], index: Scalar) -> Value:
     if not items:
         raise CompileError("an empty tuple has no items", remedy="Test its length first.")
+    s.b.spend(len(items) >> 4)
     if len(items) > BRANCHES_LIMIT and not index.from_host and (table := _as_table(s, items)):
         view, kind = table
         return replace(tensors.read(s, view, s.n.index(index)), type=kind)

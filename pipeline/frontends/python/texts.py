@@ -19,6 +19,7 @@ from ...dialects.kir.attributes import Message
 from .calls import call, intrinsic, on_host
 from .lists import items_in
 from .objects import special_method
+from .sizes import measure
 from .stage import Stage, rule
 from .tensors import as_number
 from .tiles.shaping import subscript
@@ -33,7 +34,8 @@ _CONVERSIONS = {"": lambda value: value, "s": str, "r": repr, "a": ascii}
 def joined(parts: Iterable[Value], separator: Value = "") -> Value:
     """A plain string if all the parts are."""
     pieces: list[Value] = []
-    for part in [one for given in parts for one in (separator, given)][1:]:
+    measure(every := tuple(one for given in parts for one in (separator, given))[1:])
+    for part in every:
         for piece in part.pieces if isinstance(part, Text) else [part]:
             if pieces and isinstance(piece, str) and isinstance(pieces[-1], str):
                 pieces[-1] += piece
@@ -42,8 +44,13 @@ def joined(parts: Iterable[Value], separator: Value = "") -> Value:
     return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else Text(tuple(pieces))
 
 
+def format_as(value: Value, conversion: str, spec: str) -> str:
+    return format(_CONVERSIONS[conversion](value), spec)
+
+
 def formatted(s: Stage, value: Value, conversion: str = "", spec: Value = "") -> Value:
     """`f"{value!conversion:spec}"`"""
+    s.b.spend(8)
     if isinstance(value, Either):
         return Text((Either(value.tag, tuple(formatted(s, one, conversion, spec) for one in value.alternatives)),))
     if isinstance(value, Tile) and spec == "":
@@ -54,7 +61,7 @@ def formatted(s: Stage, value: Value, conversion: str = "", spec: Value = "") ->
         held = s.n.held_as(value.type, value.from_host)
         return Text(((Field(held, value.type.weak, conversion, spec), value),))
     if is_constant(value):
-        return on_host(s, lambda *parts: format(_CONVERSIONS[conversion](parts[0]), parts[1]), (value, spec))
+        return on_host(s, format_as, (value, conversion, spec))
     if spec == "":
         for name in ("__repr__",) if conversion in ("r", "a") else ("__str__", "__repr__"):
             if method := special_method(s, value, name):

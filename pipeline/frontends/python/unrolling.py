@@ -4,14 +4,30 @@ A weak number that a round replaces with a typed one gets at least 32 bits. The 
 its own arithmetic is wide too. Numbers that stay Python's constants are left alone.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+import itertools
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from .arithmetic import is_python_number
-from .flow import Flow, Variables
-from .forms import Composite, Fixed, Form, Place, Varying, assemble, form_of, join, opened, parts_of, places_in
+from .flow import Flow
+from .forms import (
+    Composite,
+    Fixed,
+    Form,
+    Place,
+    Varying,
+    assemble,
+    form_of,
+    join,
+    opened,
+    parts_of,
+    places_in,
+    structure,
+)
 from .junctions import Junction, Pending
 from .promotion import accumulator
 from .values import BOOL, INT, List, NumberType, Record, Scalar, Value
+from .variables import Variables, differences
 
 Numbers = dict[Place, Form]
 """The numbers in a value."""
@@ -33,7 +49,7 @@ class Rounds:
         def attempt() -> bool:
             for key, kinds in wanted.items():
                 self._convert(key, kinds)
-            before = dict(flow.variables)
+            before = Variables(flow.variables)
             body()
             steady = True
             for key, place, start, end, kind in self._carried(before) if flow.live else ():
@@ -47,21 +63,32 @@ class Rounds:
 
     def _carried(self, before: Variables) -> list[tuple[Hashable, Place, NumberType, NumberType, NumberType]]:
         """Each accumulator that the round changed: its type at the start and at the end, and the one that it needs."""
-        found = []
-        for key, value in self.flow.variables.items():
-            if before.get(key, value) is value or key in self._targets:
+        found, after = [], self.flow.variables
+        for key in differences([before, after])[1]:
+            if key not in after or before.get(key, value := after[key]) is value or key in self._targets:
                 continue
-            earlier = self._numbers(before[key])
-            for place, form in self._numbers(value).items() if earlier else ():
-                if place not in earlier or (isinstance(form, Fixed) and is_python_number(form.value)):
+            for place, earlier, form in self._changes(before[key], value, ()):
+                if isinstance(form, Fixed) and is_python_number(form.value):
                     continue
-                start, end = opened(earlier[place]), opened(form)
+                start, end = opened(earlier), opened(form)
                 if isinstance(start, Varying) and isinstance(end, Varying):
                     if start.type.weak and start.type != BOOL:
                         self._accumulators.add((key, place))
                     if (key, place) in self._accumulators and isinstance(both := join(start, end), Varying):
                         found.append((key, place, start.type, end.type, accumulator(both.type)))
         return found
+
+    def _changes(self, old: Value, new: Value, place: Place) -> Iterator[tuple[Place, Form, Form]]:
+        """Each number that both have, but for the parts that they share."""
+        self.flow.b.spend(1)
+        if isinstance(old, _HOLDERS) and isinstance(new, _HOLDERS):
+            if (shape := structure(old)) is not None and shape == structure(new):
+                olds, news = parts_of(old), parts_of(new)
+                for k in itertools.compress(itertools.count(), map(operator.is_not, olds, news)):
+                    yield from self._changes(olds[k], news[k], (*place, shape, k))
+        elif earlier := self._numbers(old):
+            self.flow.b.spend(len(earlier))
+            yield from (((*place, *at), earlier[at], form) for at, form in self._numbers(new).items() if at in earlier)
 
     def _numbers(self, value: Value) -> Numbers:
         """Found without reading it, since a variable that is never read must cost nothing and cause no error."""

@@ -252,6 +252,10 @@ def _repeat(s: Stage, a: Value, repeats: Value, axis: Value = None) -> Value:
 def _split(s: Stage, a: Value, indices_or_sections: Value, axis: Value = 0) -> Value:
     place, given = axis_of(s.n, axis, len(shape_of(a))), indices_or_sections
     cuts = lengths(s, given) if isinstance(given, tuple | List) else constant(s.n, given, "a count")
+    if isinstance(cuts, int) and cuts > a.shape[place]:
+        raise CompileError(
+            f"axis {axis} of {describe(a)} has too few elements to split so", remedy="Ask for fewer parts."
+        )
     ends = on_host(s, lambda: tuple(tuple(part.tolist()) for part in np.split(np.arange(a.shape[place]), cuts)), ())
     return tuple(shaping.sliced(s.n, a, place, range(part[0], part[-1] + 1) if part else range(0)) for part in ends)
 

@@ -45,7 +45,7 @@ def _dataclass(cls: Any, s: Stage, /, *arguments: Value, **keywords: Value) -> V
     invoke(s, cls.__init__, (draft, *arguments), keywords)
     made = Record(cls, {name: s.flow.read((draft, name), f"`.{name}`") for name in draft.names})
     for name in draft.names:
-        del s.flow.variables[draft, name]
+        s.flow.variables.take((draft, name))
     return made
 
 

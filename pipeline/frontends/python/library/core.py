@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ....core import limits
 from ....core.errors import CompileError
 from ....core.manifest import MISSING, is_settled
 from .. import operators
@@ -18,6 +19,7 @@ from ..calls import FALLBACKS, Intrinsic, call, intrinsic, invoke, new_list, on_
 from ..captures import host_attribute
 from ..iteration import Body, Indexed, collect, for_each, indexed, new_iterator, of_items
 from ..objects import attribute, converted, find_attribute, special_method
+from ..sizes import measure, require_items
 from ..stage import Stage
 from ..texts import filled_in
 from ..values import (
@@ -203,7 +205,15 @@ def _rearranging(function: Any, iterables: int | None) -> None:
         columns = [collect(s, iterable) for iterable in arguments[:iterables]]
 
         def arrange(*rest: Any, **options: Any) -> Value:
-            return new_iterator(s, of_items(tuple(function(*columns, *rest, **options))))
+            # Python makes room at once for the parts of one item.
+            require_items(sum(filter(None, (*rest, *options.values()))) * (function is not itertools.islice))
+            made = function(*columns, *rest, **options)
+            items = tuple(itertools.islice(made, 1))
+            width = max(measure(items), 1) if function not in (itertools.chain, itertools.islice) else 1
+            items += tuple(itertools.islice(made, limits.ITEMS // width))
+            require_items(len(items) * width)
+            s.b.spend(len(items) >> 4)
+            return new_iterator(s, of_items(items))
 
         return on_host(s, arrange, arguments[len(columns) :], keywords)
 

@@ -20,6 +20,7 @@ from ..iteration import Iterator, collect, indexed
 from ..numbers import dtype_named, type_of
 from ..operators import truth
 from ..promotion import accumulator
+from ..sizes import require_shape
 from ..stage import Stage
 from ..statements import Unsafe
 from ..subscripts import numbered
@@ -99,6 +100,7 @@ def _array(s: Stage, space: Space, shape: Value, dtype: Value) -> View:
             f"the shape of ruda.{space} must be known at compile time",
             remedy="Use a constant, ruda.block_dim, or a parameter that is annotated with ruda.Const.",
         )
+    require_shape(lengths)
     if min(lengths, default=0) < 0:
         raise CompileError(f"an array cannot have the shape {lengths}", remedy="Use lengths that are not negative.")
     memory = kir.Memory(dtype_named(dtype), lengths, space)

@@ -14,11 +14,12 @@ from ....core.scalars import ROWS
 from ....language import functions
 from .. import operators
 from ..arithmetic import apply_row, calculate, extreme, invert, is_python_number, negate, select
-from ..calls import FALLBACKS, LIBRARY, Intrinsic, call, invoke, on_host, on_numbers
+from ..calls import FALLBACKS, LIBRARY, Intrinsic, apply_on_host, call, invoke, on_host, on_numbers
 from ..comparisons import compare
 from ..numbers import dtype_named, type_of
 from ..objects import converted, special_method
 from ..promotion import arithmetic, inexact, inexact_in_numpy, promote, promote_all, rank
+from ..sizes import foresee
 from ..stage import Stage
 from ..tiles.mapping import mapped
 from ..values import (
@@ -288,9 +289,11 @@ def _folding(name: str, meaning: Value) -> Intrinsic:
     def run(s: Stage, /, *arguments: Value, **keywords: Value) -> Value:
         given = (*arguments, *keywords.values())
         if _is_plain(given) and not any(isinstance(value, np.generic) for value in given):
+            function = getattr(importlib.import_module(module), attribute)
+            s.b.spend(foresee(function, arguments, keywords))
             # Where Python raises, the kernel's own meaning gives NumPy's value.
             with contextlib.suppress(CompileError):
-                return on_host(s, getattr(importlib.import_module(module), attribute), arguments, keywords)
+                return apply_on_host(s, function, arguments, keywords)
         return invoke(s, meaning, arguments, keywords)
 
     return Intrinsic(name.removeprefix("builtins."), run, takes_either=True)

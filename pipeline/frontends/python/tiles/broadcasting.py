@@ -11,10 +11,11 @@ from ....core.layouts import Shape
 from ....core.limits import TILE_ELEMENTS
 from ....dialects import kir
 from ....dialects.tile import Tiles
+from ..sizes import require_shape
 
 
 def checked(shape: Sequence[int]) -> Shape:
-    shape = tuple(shape)
+    require_shape(shape := tuple(shape))
     if min(shape, default=1) < 1:
         problem = f"a tile cannot have the shape {shape}, because it has at least one element"
         raise CompileError(problem, remedy="Test for this case with `if`, on compile-time values.")
