@@ -278,10 +278,16 @@ def try_seed(seed):
         try:
             verdict = case.judge(Path(folder))
         except Exception:
-            verdict = Verdict("crashed", None, fault=traceback.format_exc(limit=-4))
+            verdict = Verdict("crashed", None, fault=traceback.format_exc(limit=-8))
         detail = "; ".join(map(str, verdict.detail)) if isinstance(verdict.detail, tuple) else verdict.detail
         text = f"{case.body}\n{case.launch}\n{detail}"
     return Result(seed, verdict.said, bool(verdict.hazard), case.depends_on_data, verdict.others, verdict.fault, text)
+
+
+def check(seed, folder):
+    result = try_seed(seed)
+    assert not result.fault, result
+    return result
 
 
 def summary(results):

@@ -1,4 +1,4 @@
-"""Random kernels set the prover against `sim`. `tools/fuzz_prover.py` runs any other seeds, and shows their kernels."""
+"""Random kernels set the prover against `sim`. `tools/fuzz.py` runs any other seeds, and shows their kernels."""
 
 import pytest
 import races
@@ -21,3 +21,7 @@ def test_no_racy_kernel_is_accepted(monkeypatch, seeds):
     clean = [result for result in results if result.is_clean and not result.depends_on_data]
     assert sum(result.is_missed for result in clean) <= len(clean) // 8, races.summary(results)
     assert sum(result.others for result in results) >= len(results)
+
+
+def test_no_guess_is_too_heavy_for_the_host_to_test(tmp_path):
+    races.check(700821, tmp_path)

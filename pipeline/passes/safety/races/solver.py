@@ -84,7 +84,9 @@ class Solver:
         formula, flags = self._formula, dict[str, Poly]()
         guesser = Guesser(self._trace.terms, formula, self._trace.example)
         for guesses in (guesser.usual(), guesser.further()):
-            flags |= {formula.flag(formula.holds(one, SIDES[0])): one for one in dict.fromkeys(guesses) if one.atoms}
+            # A guess about a heavy term may be too heavy for the host to test.
+            testable = [one for one in dict.fromkeys(guesses) if one.atoms and one.is_hosted]
+            flags |= {formula.flag(formula.holds(one, SIDES[0])): one for one in testable}
             if (outcome := self._check(flags)) != z3.sat:
                 return [flags[flag] for flag in self._fewest(list(flags))] if outcome == z3.unsat else None
         return None
