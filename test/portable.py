@@ -92,8 +92,12 @@ _LACKS = {
 }
 
 
-def skip_if_lacking(error):
+def is_lacking(error):
     """An `UnsupportedError` excuses a test only if the device's capabilities agree with it."""
     problem = str(error).splitlines()[0]
-    if is_portable() and any((found := re.search(text, problem)) and lacks(found) for text, lacks in _LACKS.items()):
-        pytest.skip(problem)
+    return is_portable() and any((found := re.search(text, problem)) and lacks(found) for text, lacks in _LACKS.items())
+
+
+def skip_if_lacking(error):
+    if is_lacking(error):
+        pytest.skip(str(error).splitlines()[0])

@@ -3,6 +3,11 @@
 import importlib.util
 import random
 
+import numpy as np
+
+import ruda
+from ruda import tile
+
 PRELUDE = """\
 import numpy as np
 import ruda
@@ -13,6 +18,8 @@ def note(trace, v):
 """
 
 INTS = ("a", "b", "c")
+LONGEST = (1500, 12_000)
+"""In characters, for most programs and for a few. Many short ones find more in the time than one long one."""
 
 
 def load(source, path):
@@ -26,12 +33,21 @@ def load(source, path):
 class Program:
     """`main(a, b, trace)` gives an int. Its ints stay small, its floats stay exact, and its loops end."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, longest):
         self.random = random.Random(seed)
         self.typed = self.random.choice(["np.uint8", "np.int16", "np.int32", "np.uint32"])
         self.helpers, self.counters = [], 0
+        while self.write() > longest:
+            self.helpers.clear()
+
+    def write(self):
+        """Gives the length of `main` with its calls inlined, which its time to compile follows."""
         functions = [self.function(f"helper{n}", 2) for n in range(self.random.randrange(3))]
-        self.source = "\n".join([PRELUDE, *functions, self.function("main", 3)])
+        functions.append(self.function("main", 3))
+        self.source, lengths = "\n".join([PRELUDE, *functions]), []
+        for text in functions:
+            lengths.append(len(text) + sum(text.count(f"helper{n}(") * one for n, one in enumerate(lengths)))
+        return lengths[-1]
 
     def pick(self, *options):
         return self.random.choice(options)
@@ -152,3 +168,35 @@ class Program:
 
 def indent(lines):
     return [f"    {line}" for line in lines]
+
+
+def each_position(main, inputs, traces, out):
+    i = ruda.ABSOLUTE_POS
+    if i < len(out):
+        out[i] = main(int(inputs[i, 0]), int(inputs[i, 1]), traces[i])
+
+
+def each_element(main, inputs, traces, out):
+    def one(a, b):
+        trace = ruda.local(1, np.int64)
+        return main(int(a), int(b), trace), trace[0]
+
+    results, notes = tile.map(one, *tile.load(inputs, (*out.origin, 0), (*out.shape, 2)).T)
+    out.store(results)
+    traces.store(notes[:, None])
+
+
+def check(seed, folder):
+    source = Program(seed, LONGEST[seed % 16 == 15]).source
+    main = load(source, folder / f"scalar{seed}.py").main
+    inputs = np.random.default_rng(seed).integers(-40, 120, (75, 2), dtype=np.int32)
+    want_traces, traces, out = np.zeros((75, 1), np.int64), np.zeros((75, 1), np.int64), np.zeros(75, np.int64)
+    with np.errstate(all="ignore"):
+        want = [main(int(a), int(b), trace) for (a, b), trace in zip(inputs, want_traces, strict=True)]
+    if seed % 5 == 4:
+        ruda.kernel(each_element)(main, inputs, ruda.partition(traces, (25, 1)), ruda.partition(out, (25,)))
+    else:
+        kernel = ruda.kernel(each_position)
+        (kernel.over(75) if seed % 2 else kernel[2, 40])(main, inputs, traces, out)
+    assert out.tolist() == want, source
+    assert traces.tolist() == want_traces.tolist(), source

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from programs import load
-from tile_programs import HOLDS, STORED_BOUND, accumulator
+from tile_programs import HOLDS, STORED_BOUND, TileProgram, accumulator
 from tile_samples import Placed, assert_equal, paste, whole, window
 
 import ruda
@@ -148,7 +148,8 @@ def prepare(program, manner, path, tensors):
     return kernel[program.pieces, manner.dim], [cuts, program.rounds, *tensors]
 
 
-def check(program, path):
+def check(seed, folder):
+    program, path = TileProgram(seed), folder / f"tiles{seed}.py"
     manner = manner_of(program)
     placed = [Placed(x, a.arrangement) for x, a in zip(arrays_of(program), program.arguments, strict=True)]
     launch, arguments = prepare(program, manner, path, [x.tensor for x in placed])

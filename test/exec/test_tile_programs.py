@@ -1,14 +1,9 @@
-"""Random tile programs give on a device what they give in NumPy. RUDA_SEEDS=first:end picks others."""
-
-import os
+"""Random tile programs give on a device what they give in NumPy. `tools/fuzz.py` runs other seeds."""
 
 import pytest
-from tile_programs import TileProgram
-from tile_programs_runner import check
-
-SEEDS = range(*map(int, os.environ.get("RUDA_SEEDS", "0:32").split(":")))
+import tile_programs_runner
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", range(32))
 def test_a_random_tile_program_agrees_with_numpy(seed, tmp_path):
-    check(TileProgram(seed), tmp_path / f"program{seed}.py")
+    tile_programs_runner.check(seed, tmp_path)

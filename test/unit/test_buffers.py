@@ -10,7 +10,6 @@ import runpy
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
-from tile_programs import TileProgram
 from tile_programs_runner import check
 
 import ruda
@@ -92,7 +91,7 @@ def test_carried_tiles_survive_sharing_arrays(seed, runner, tmp_path, monkeypatc
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_programs_on_haswell(seed, haswell, tmp_path):
-    check(TileProgram(1000 + seed), tmp_path / f"program{seed}.py")
+    check(1000 + seed, tmp_path)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
