@@ -97,7 +97,8 @@ else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            meant = "".join(f". Write ruda.{dtype}." for dtype in _dtypes.ALL if dtype.numpy_name == name)
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}{meant}")
         if name == "ext":
             return _importlib.import_module(".ext", __name__)
         if name == "load_rust":

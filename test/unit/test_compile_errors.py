@@ -10,7 +10,7 @@ from programs import load
 import ruda
 
 HEAD = """\
-import math, random, numpy as np, ruda
+import math, random, numpy as np, ruda, ruda.lib.prim
 LIST, DICT, WRITABLE = [1], {}, np.zeros(3)
 TABLE = np.broadcast_to(1, 3)
 class Plain: pass
@@ -97,6 +97,16 @@ def compiled(source, path, launch=lambda kernel: kernel.over(4)):
     ("v = (i, n) is (i, n)", "Compare with =="),
     ("v = super()", "Call it in a method"),
     ("print('%d %d' % n)", "not enough arguments"),
+    ("v = ruda.float32(i)", "Write ruda.f32."),
+    ("v = np.zeros(3)", "ruda.local(shape, dtype)"),
+    ("v = np.random.normal()", "Use ruda.lib.random"),
+    ("ruda.sync()", "cannot call ruda.sync"),
+    ("v = ruda.lib.prim.sum(x)", "cannot call ruda.lib.prim.sum"),
+    ("v = x[i].sum()", "Write sum(t)"),
+    ("v = x.load()", "ruda.partition(t, shape)"),
+    ("x[ruda.position] = 0", "Call it, as in"),
+    ("v = ruda.local(4)", "ruda.local(): missing a required argument: 'dtype'"),
+    ("ruda.atomic.add(x[i, 0], 1)", "Its parameters are: t, index, value, mask, order."),
     ("return 1", "a kernel returns nothing"),
 ])  # fmt: skip
 def test_an_error_names_the_line_and_a_remedy(lines, problem, tmp_path):
@@ -113,7 +123,12 @@ def test_an_error_names_the_line_and_a_remedy(lines, problem, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line, problem", [("ruda.position()", "only under `.over`"), ("ruda.warp.lane", "whole warps")]
+    "line, problem",
+    [
+        ("ruda.position()", "only under `.over`"),
+        ("ruda.warp.lane", "whole warps"),
+        ("x[ruda.thread_idx]", "this index of 3"),
+    ],
 )
 def test_what_a_block_launch_refuses(line, problem, tmp_path):
     with pytest.raises(ruda.CompileError, match=problem):
@@ -152,3 +167,5 @@ def test_device_names_on_the_host():
         ruda.thread_idx.x + 1
     with pytest.raises(ruda.Error, match="only inside a kernel"):
         ruda.barrier()
+    with pytest.raises(AttributeError, match=r"Write ruda\.bf16"):
+        _ = ruda.bfloat16

@@ -2,6 +2,7 @@
 
 import collections
 import importlib.util
+import inspect
 import os
 import re
 import runpy
@@ -11,6 +12,7 @@ import sys
 from pathlib import Path
 
 import manual
+import numpy as np
 import pytest
 import rust
 import toolkit
@@ -134,6 +136,28 @@ def test_a_piece_is_described_with_the_members_that_kernels_find():
 
     described = {name for name in [*vars(ruda.Piece), *ruda.Piece.__annotations__] if not name.startswith("_")}
     assert described == {name for owner, name in tiles.MEMBERS if owner == "Piece"}
+
+
+def test_a_kernel_takes_the_keywords_of_the_reference():
+    from ruda.frontends.python import calls, library  # noqa: F401
+
+    public = [getattr(module, name) for module in (ruda, ruda.tile, ruda.atomic, ruda.warp) for name in module.__all__]
+    meanings = {
+        one: calls.LIBRARY[name]
+        for one in filter(inspect.isfunction, public)
+        if (name := calls.qualified(one)) in calls.LIBRARY
+    }
+    assert len(meanings) > 40
+    for function, meaning in meanings.items():
+        assert list(meaning.signature.parameters)[1:] == list(inspect.signature(function).parameters), meaning.name
+
+    @ruda.kernel
+    def store(piece):
+        piece.store(value=ruda.rsqrt(x=piece.load(fill=1)))
+        piece.store(tile=piece.load() + 1)
+
+    store(ruda.partition(x := np.full(3, 4.0), 2))
+    assert (x == 1.5).all()
 
 
 def test_the_reference_is_current(reference):

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import sys
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,6 +20,7 @@ from .inertness import are_inert
 from .sizes import foresee
 from .source import FunctionNode, assigned_names, body_of, is_generated, is_users, own_nodes, tree_of
 from .stage import Context, Scope, Stage
+from .suggestions import for_call, host_name
 from .tiles.windows import as_operands
 from .values import Bound, Either, Function, Keywords, List, Value, describe, is_constant
 
@@ -83,7 +85,7 @@ def intrinsic(*functions: Any, takes_either: bool = False, takes_numbers: bool =
         for function in functions:
             name = function if isinstance(function, str) else qualified(function)
             assert name is not None
-            shown = name.removeprefix("builtins.").replace(".language", "")
+            shown = re.sub(r"^builtins\.|\.language(\.(functions|memory|positions))?", "", name)
             LIBRARY[name] = Intrinsic(shown, run, takes_either, takes_numbers)
         return run
 
@@ -108,7 +110,7 @@ def invoke(s: Stage, function: Value, arguments: Sequence[Value], keywords: Mapp
         case Closure():
             return inline(s, function, bind(function.name, signature_of(function), arguments, keywords))
         case Intrinsic():
-            bind(function.name, function.signature, (s, *arguments), keywords)
+            bind(function.name, function.signature, (s, *arguments), keywords, hidden=1)
 
             def run(*values: Value) -> Value:
                 if function.takes_numbers:
@@ -126,15 +128,17 @@ def stand_in(s: Stage, function: Any) -> Value:
     name = qualified(function)
     if name in LIBRARY:
         return LIBRARY[name]
+    if public := host_name(function):
+        raise CompileError(f"a kernel cannot call {public}", remedy=for_call(public))
     if has_body(function):
         return closure_of(s, function)
     for fallback in FALLBACKS:
         if (found := fallback(s, function)) is not None:
             return found
     if not callable(function):
-        raise CompileError(f"{describe(function)} cannot be called", remedy="Call a function.")
+        raise CompileError(f"{describe(function)} cannot be called", remedy="Leave out the parentheses.")
     shown = (name or getattr(function, "__qualname__", type(function).__name__)).removeprefix("builtins.")
-    raise CompileError(f"a kernel cannot call {shown}", remedy="Call it on the host, and pass in what it gives.")
+    raise CompileError(f"a kernel cannot call {shown}", remedy=for_call(shown))
 
 
 def has_body(function: Any) -> bool:
@@ -177,12 +181,14 @@ class Default:
 
 
 def bind(
-    name: str, signature: inspect.Signature, arguments: Sequence[Value], keywords: Mapping[str, Value]
+    name: str, signature: inspect.Signature, arguments: Sequence[Value], keywords: Mapping[str, Value], hidden: int = 0
 ) -> dict[str, Value]:
+    """The first `hidden` arguments are not the user's."""
     try:
         bound = signature.bind(*arguments, **keywords)
     except TypeError as error:
-        raise CompileError(f"{name}(): {error}", remedy="Correct the call.") from None
+        names = list(signature.parameters)[hidden:]
+        raise CompileError(f"{name}(): {error}", remedy=f"Its parameters are: {', '.join(names) or 'none'}.") from None
     bound.apply_defaults()
     return dict(bound.arguments)
 

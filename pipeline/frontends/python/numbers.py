@@ -1,6 +1,7 @@
 """Turns numbers into IR and back, and converts them between types."""
 
 import enum
+import types
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ from .tiles.limits import limits_of
 from .values import (
     BOOL,
     INT,
+    Function,
     NumberType,
     Piece,
     Scalar,
@@ -191,6 +193,8 @@ class Numbers:
         kind = number_type(value)
         if kind is None or rank(kind.dtype) > 1:
             remedy = "Divide with //, or convert it with int()." if kind else "Use an integer."
+            if isinstance(value, Function | types.FunctionType):
+                remedy = "Call it, as in ruda.position()."
             raise CompileError(f"{role} must be an integer, not {describe(value)}", remedy=remedy)
         return self.cast(value, INT) if isinstance(value, Scalar) else int(value)
 

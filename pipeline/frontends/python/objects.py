@@ -11,9 +11,9 @@ from .calls import call, has_body
 from .captures import admit, host_attribute, watch
 from .source import is_users
 from .stage import Stage
-from .suggestions import instead_of, public_name
+from .suggestions import for_tensor, instead_of, public_name
 from .tensors import as_number
-from .values import Bound, Draft, Either, Record, Super, Symbolic, Tile, Value, describe, number_type, python_type
+from .values import Bound, Draft, Either, Record, Super, Symbolic, Tile, Value, View, describe, number_type, python_type
 
 MEMBERS: dict[tuple[str, str], Callable[[Stage, Value], Value]] = {}
 """The attributes of the front end's own values, by kind and name. One that gives MISSING is not there after all."""
@@ -61,6 +61,7 @@ def attribute(s: Stage, owner: Value, name: str) -> Value:
         shown = getattr(owner, "__name__", None) or describe(owner)
         known = sorted(member for kind, member in MEMBERS if kind == _kind(owner))
         remedy = f"In a kernel it has: {', '.join(known)}." if known else "Check the name."
+        remedy = (isinstance(owner, View) and for_tensor(name)) or remedy
         raise CompileError(f"{shown} has no attribute `{name}`", remedy=remedy)
     return found
 

@@ -53,7 +53,7 @@ def one_for_each_axis(rank: int, index: Value, name: str) -> list[Value]:
     gaps = [place for place, entry in enumerate(entries) if entry is ...] or [len(entries)]
     if spare < 0 or len(gaps) > 1:
         count = "1 axis" if rank == 1 else f"{rank} axes"
-        problem = f"{name} has {count}, which this index does not fit"
+        problem = f"{name} has {count}, which this index of {len(entries)} does not fit"
         raise CompileError(problem, remedy="Give at most one index for each axis.")
     entries[gaps[0] : gaps[0] + 1] = [Slice(None, None, None)] * spare
     return entries

@@ -28,7 +28,7 @@ def _given(
 ) -> dict[str, Value]:
     """The parameters of a generated `__init__` or `__new__`, after its first."""
     signature = inspect.signature(function)
-    first, *_ = given = bind(name, signature, (None, *arguments), keywords)
+    first, *_ = given = bind(name, signature, (None, *arguments), keywords, hidden=1)
     del given[first]
     return {k: admit(s, v, k) if v is signature.parameters[k].default else v for k, v in given.items()}
 

@@ -147,8 +147,8 @@ for _row in ROWS.values():
     for _name in _row.python:
         on_numbers(_name)(partial(_ufunc if _name.startswith("numpy.") else _math, _row.name, _name))
 
-on_numbers(functions.rsqrt)(partial(_math, "rsqrt", "ruda.rsqrt"))
-on_numbers(functions.fma)(partial(_math, "fma", "ruda.fma"))
+on_numbers(functions.rsqrt)(lambda s, x: _math("rsqrt", "ruda.rsqrt", s, x))
+on_numbers(functions.fma)(lambda s, a, b, c: _math("fma", "ruda.fma", s, a, b, c))
 
 
 def _to_int(row: str, s: Stage, value: Value, /) -> Value:

@@ -129,13 +129,18 @@ def _gather(s: Stage, t: Value, indices: Value, fill: Value = 0) -> Value:
     return gathers.gather(s, source.view if isinstance(source, Piece) else source, index, as_number(s, fill))
 
 
+def _store_piece(s: Stage, piece: Piece, value: Value = None, *, tile: Value = None) -> None:
+    """`tile=` is another name for the value."""
+    windows.store_piece(s, piece, array(s, tile if value is None else value))
+
+
 MEMBERS["Piece", "origin"] = lambda s, piece: piece.origin
 MEMBERS["Piece", "index"] = lambda s, piece: piece.index
 MEMBERS["Piece", "shape"] = lambda s, piece: piece.shape
 MEMBERS["Piece", "view"] = lambda s, piece: piece.view
 MEMBERS["Piece", "dtype"] = lambda s, piece: attribute(s, piece.view, "dtype")
 method("Piece", "load", lambda s, piece, fill=0: windows.load_piece(s, piece, as_number(s, fill)), False)
-method("Piece", "store", lambda s, piece, tile: windows.store_piece(s, piece, array(s, tile)), False)
+method("Piece", "store", _store_piece, False)
 
 # Computing
 
