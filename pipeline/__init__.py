@@ -25,6 +25,7 @@ from .driver.externs import extern
 from .driver.geometry import RudaCount, RudaDim
 from .driver.kernel import kernel
 from .driver.partitions import partition
+from .driver.plans import planned
 from .driver.tensor import Tensor
 from .driver.tuning import autotune
 from .language import (
@@ -49,6 +50,7 @@ from .language import (
     warp,
 )
 from .runtime.devices import sync
+from .runtime.work import each_time
 
 # For `import ruda.tile`, and so on.
 _sys.modules.update({f"{__name__}.tile": tile, f"{__name__}.atomic": atomic, f"{__name__}.warp": warp})
@@ -71,7 +73,7 @@ c128 = _np.complex128
 
 __all__ = [  # noqa: RUF022  (by topic)
     "kernel", "partition", "autotune", "Const", "ReadOnly", "Piece", "RudaCount", "RudaDim", "ComputeClient", "Tensor",
-    "sync", "asarray", "ext", "extern", "load_rust",
+    "sync", "asarray", "planned", "each_time", "ext", "extern", "load_rust",
     "ABSOLUTE_POS", "position", "thread_idx", "block_idx", "block_dim", "grid_dim", "global_idx",
     "shared", "local", "barrier", "unsafe", "atomic", "warp", "tile", "cdiv", "fma", "rsqrt", "bitcast", "unroll",
     "bool_", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64",

@@ -1,6 +1,6 @@
 """Writes values into a device's view, as NumPy's `to[...] = values` does, in order with launches."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,8 @@ def allocate(device: Device, dtype: DType, shape: tuple[int, ...]) -> View:
 
 def on_host(view: View) -> np.ndarray[Any, Any]:
     if view.device is None:
+        if watcher := work.observer.get():
+            watcher.exposed(view)
         raw = array_at(view.address, view.layout, view.owner)
     else:
         refuse_in_capture("read a tensor")
@@ -67,7 +69,12 @@ def fill(to: View, element: bytes) -> None:
     """`to` is dense."""
     assert to.device is not None
     if to.layout.size:
-        work.submit(Work(to.device, partial(to.device.fill, to, element), [to], [0]))
+        recipe = partial(_fill, to.device, element)
+        work.submit(Work(to.device, partial(recipe, to), [to], [0], recipe))
+
+
+def _fill(device: Device, element: bytes, to: View) -> None:
+    device.fill(to, element)
 
 
 def assign(to: View, source: View) -> None:
@@ -91,7 +98,7 @@ def assign(to: View, source: View) -> None:
             return
         source = duplicate(device, source)
     if layout.is_dense and source.layout.matches(layout):
-        return work.submit(Work(device, partial(device.copy, to, source), [to, source], [0]))
+        return work.submit(Work(device, partial(device.copy, to, source), [to, source], [0], device.copy))
     spread = source.seen_as(0, _spread(source.layout, layout.shape))
     own_kernels.convert.over(layout.shape)(Tensor(spread), Tensor(to))
 
@@ -107,6 +114,7 @@ def _upload(to: View, source: View) -> None:
     work.submit(Work(to.device, partial(send, source, to), [to, source], [0]))
 
 
+@lru_cache(maxsize=1024)
 def _spread(layout: Layout, shape: tuple[int, ...]) -> Layout:
     extra = max(len(layout.shape) - len(shape), 0)
     try:

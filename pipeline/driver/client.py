@@ -64,7 +64,7 @@ class ComputeClient:
     def empty(self, shape: Shape, dtype: Any = float) -> Tensor:
         """A row-major tensor with unspecified contents."""
         lengths = tuple(map(operator.index, shape if isinstance(shape, tuple | list) else (shape,)))
-        if any(length < 0 for length in lengths):
+        if lengths and min(lengths) < 0:
             raise ValueError(f"the shape {lengths} has a negative length")
         self._device.check()
         return Tensor(assignment.allocate(self._device, assignment.element_type(dtype), lengths))
@@ -87,17 +87,27 @@ class ComputeClient:
         return Stream(self._device)
 
     def enqueue(
-        self, function: Callable[[int], object], reads: Iterable[Tensor] = (), writes: Iterable[Tensor] = ()
+        self,
+        function: Callable[..., object],
+        reads: Iterable[Tensor] = (),
+        writes: Iterable[Tensor] = (),
+        *,
+        addresses: bool = False,
     ) -> None:
-        """Call `function(stream)`, which has another library queue work on these tensors, in order with Ruda's."""
+        """Call `function(stream)`, which has another library queue work on these tensors, in order with Ruda's.
+
+        With `addresses` it is also given the address of each, those of `reads` first, so that a plan can repeat it.
+        """
         self._device.check()
         read, written = ([assignment.view_of(tensor) for tensor in group] for group in (reads, writes))
         if any(view.device is not self._device for view in read + written):
             raise LaunchError(f"a tensor is not on {self._device.name}", remedy="Use that tensor's own .client.")
         if not all(view.is_writable() for view in written):
             raise LaunchError("a tensor in `writes` is read-only", remedy="Write to a copy of it.")
-        views, places = written + read, range(len(written))
-        work.submit(work.Work(self._device, partial(self._device.enqueue, function, views, places), views, places))
+        views, places = read + written, range(len(read), len(read) + len(written))
+        program, values = self._device.calling(function), tuple(view.address for view in views if addresses)
+        run = partial(program.run, (), values, views, places, False)
+        work.submit(work.Work(self._device, run, views, places, program if addresses else None))
 
     def capture(self) -> Graph:
         """`with client.capture() as graph:` records this device's work, which only `graph.replay()` runs."""
@@ -105,7 +115,7 @@ class ComputeClient:
 
     def sync(self) -> None:
         """Wait for every launch on this device, and raise the first failure among them."""
-        self._device.sync()
+        work.each_time(self._device.sync)
 
 
 def asarray(values: Any, client: ComputeClient | None = None) -> Tensor:
@@ -117,7 +127,7 @@ def asarray(values: Any, client: ComputeClient | None = None) -> Tensor:
         return values
     view = assignment.view_of(values)
     if view.device is None:
-        refuse_in_capture("use host arrays")
+        refuse_in_capture("use host arrays", spoils_plan=False)
         device, layout = (client or ComputeClient())._device, view.layout
         if not device.on_host or (view.address | layout.step_bits) & layout.element_mask:
             return Tensor(assignment.duplicate(device, view))

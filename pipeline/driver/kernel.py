@@ -14,13 +14,13 @@ from ..core.errors import CompileError, ConfigError, Error, Frame
 from ..core.specialization import Geometry, Options, Specialization
 from ..runtime import work
 from ..runtime.device import Device, TargetName, View
-from . import annotations, geometry, pieces, placement, shortcut
+from . import annotations, geometry, pieces, placement, plans, shortcut
 from .arguments import Call, Decoded, decode
 from .binding import Binder
 from .callers import PACKAGE, raise_at_caller, warn_at_caller
 from .compiling import compiling
 from .partitions import Partition
-from .variants import Specialized, differences, target_named
+from .variants import Specialized, Started, differences, target_named
 
 if TYPE_CHECKING:
     from .export import Compiled
@@ -42,6 +42,7 @@ def forget_compiles() -> None:
     """The compiler has changed. Each kernel keeps nothing, so that no launch has to ask whether it has."""
     for known in list(_KERNELS):
         known._compiled, known._shortcuts, known._history = {}, (), {}
+    plans.forget()
 
 
 class Kernel:
@@ -161,11 +162,13 @@ class Kernel:
                     compiled.clear(specialization, views, call.numbers, extents)
                 variant = compiled.variant(specialization, broken)
 
+        recipe = None
         if views is call.views:
             run = functools.partial(variant.start, views, call.numbers, extents, waits and not work.is_capturing())
+            recipe = Started(compiled, variant, call.numbers, extents, waits)
         else:
             run = functools.partial(compiled.run_on_copies, variant.start, device, views, call.numbers, extents)
-        work.submit(work.Work(device, run, call.views, compiled.written))
+        work.submit(work.Work(device, run, call.views, compiled.written, recipe))
         if views is call.views and compiled in self._compiled.get(key, ()):
             self._remember(
                 compiled, shortcut.Precedent(grid, values, binder.readers, call, traits, device, waits, broken)

@@ -5,15 +5,19 @@ The text calls the launch's views, numbers and extents `t0`, `n0` and `e0` onwar
 """
 
 import itertools
+import keyword
+import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from ..core import host
 from ..core.artifact import Artifact, Requirement
 from ..core.errors import AliasError, LaunchError
 from ..core.host import Expr
+from ..core.manifest import MISSING, Dependency
 from ..runtime import parameters
+from ..runtime.arrays import Reading
 from ..runtime.device import Program, View
 from ..runtime.overlap import overlap, overlaps_itself
 from .arguments import Decoded
@@ -26,21 +30,38 @@ Start = Callable[[Sequence[View], Sequence[Any], Sequence[int], bool], None]
 """From the views that the device sees, the numbers, the extents, and whether to wait."""
 
 
-class Writer:
-    def __init__(self, decoded: Decoded, rank: int, tag: int = 0) -> None:
-        self.decoded, self._rank, self._tag = decoded, rank, tag
-        self.processors = 1
-        """The device's, once a program is known."""
+class Text:
+    """Python text, and the objects that it names."""
+
+    def __init__(self) -> None:
         self._namespace: dict[str, Any] = {}
         self._names: dict[int, str] = {}
-        self._numbers = {}
-        for place, number in enumerate(decoded.numbers):
-            for part in (".real", ".imag") if number.dtype.is_complex else ("",):
-                self._numbers[number.name + part] = f"n{place}{part}"
 
     def bind(self, value: object) -> str:
         self._namespace[name := self._names.setdefault(id(value), f"k{len(self._names)}")] = value
         return name
+
+    def function(self, head: str, body: Iterable[str]) -> Any:
+        # Each gets a copy, since Python tunes code to the namespace that it runs in.
+        code = _compiled("\n    ".join([f"def launch({head}):", *body])).replace()
+        return types.FunctionType(code, self._namespace)
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> types.CodeType:
+    return next(one for one in compile(text, "<ruda launcher>", "exec").co_consts if isinstance(one, types.CodeType))
+
+
+class Writer(Text):
+    def __init__(self, decoded: Decoded, rank: int, tag: int = 0) -> None:
+        super().__init__()
+        self.decoded, self._rank, self._tag = decoded, rank, tag
+        self.processors = 1
+        """The device's, once a program is known."""
+        self._numbers = {}
+        for place, number in enumerate(decoded.numbers):
+            for part in (".real", ".imag") if number.dtype.is_complex else ("",):
+                self._numbers[number.name + part] = f"n{place}{part}"
 
     def tensor(self, name: str, prefix: str) -> str:
         return f"{prefix}{self.decoded.tensors.index(name)}"
@@ -61,11 +82,6 @@ class Writer:
             case "extent", (axis,):
                 return f"e{axis}" if axis < self._rank else "1"
         return str(self._tag)
-
-    def function(self, head: str, body: Iterable[str]) -> Any:
-        text = "\n    ".join([f"def launch({head}):", *body])
-        exec(compile(text, "<ruda launcher>", "exec"), self._namespace)
-        return self._namespace["launch"]
 
     def unpacking(self) -> Iterator[str]:
         yield unpack("t", range(len(self.decoded.tensors)), "views")
@@ -183,3 +199,46 @@ def operands(writer: Writer, artifact: Artifact, program: Program) -> tuple[str,
         address, layout = (writer.tensor(entry.tensor, prefix) for prefix in "pl")
         values.append(f"{writer.bind(program.encoders.get(entry))}({address}, {layout})")
     return display(map(writer.source, artifact.grid)), display(values)
+
+
+def at_once(
+    writer: Text,
+    program: Program,
+    are_on: Sequence[str],
+    bare: Sequence[tuple[str, Reading]],
+    count: int,
+    then: Sequence[str],
+) -> list[str]:
+    """The lines of `program.inline`, for so many tensors. Some may be read in place, from these variables."""
+    assert program.inline
+    if len(bare) == count and len({reading.stream for _, reading in bare}) == 1 and (first := bare[0][1]).stream:
+        retain = first.retain.format(", ".join(name for name, _ in bare))
+        return program.inline(writer.bind, "True", first.stream, [retain, *then])
+    return program.inline(writer.bind, " and ".join(are_on) or "True", None, then)
+
+
+def unchanged(
+    writer: Text, settings: Iterable[Callable[[], object]], dependencies: Iterable[Dependency]
+) -> Iterator[str]:
+    """Tests that each is as it is now."""
+    yield from (_gives(writer, setting, "==", setting()) for setting in settings)
+    for known in dependencies:
+        yield f"{_gives(writer, known.look_up, 'is', known.value)} or {writer.bind(known.holds)}()"
+
+
+def _gives(writer: Text, look_up: Callable[[], Any], same: str, value: Any) -> str:
+    """A test of what `look_up` gives. It reads a key or an attribute in place, which is quicker than a call."""
+    if isinstance(look_up, partial) and look_up.args:
+        function, (first, *rest) = look_up.func, look_up.args
+        if type(owner := getattr(function, "__self__", None)) is dict and function == owner.get:
+            if value is (rest[0] if rest else None):
+                return f"{writer.bind(first)} not in {writer.bind(owner)}"
+            return f"{writer.bind(owner)}[{writer.bind(first)}] {same} {writer.bind(value)}"
+        if function is getattr and value is not MISSING and _is_plain_name(rest[0]):
+            return f"{writer.bind(first)}.{rest[0]} {same} {writer.bind(value)}"
+    return f"{writer.bind(look_up)}() {same} {writer.bind(value)}"
+
+
+def _is_plain_name(name: str) -> bool:
+    """Python's parser would rewrite some that are not ASCII."""
+    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)

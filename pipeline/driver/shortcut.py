@@ -6,16 +6,14 @@ gives False, and the long way picks another variant or explains the error.
 
 import ctypes
 import dataclasses
-import keyword
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from ..core import dtypes
 from ..core.dtypes import DType
 from ..core.errors import LaunchError
-from ..core.manifest import MISSING, Manifest, is_unchanging
+from ..core.manifest import is_unchanging
 from ..core.specialization import NARROW_LIMIT
 from ..runtime import arrays, environment, work
 from ..runtime.device import Device, Program
@@ -57,10 +55,12 @@ def write(compiled: Specialized, precedent: Precedent) -> Shortcut:
     writer = Writer(compiled.decoded, len(precedent.grid[1]), variant.tag)
     writer.processors = program.processors
     arguments = _Arguments(writer, precedent, program)
+    settings = [*precedent.device.settings]
+    settings += [environment.raw_device] * all(view.device is None for view in precedent.call.views)
     reads = [
         f"if {writer.bind(work.observer.get)}() is not None: return False",
         *arguments.read(),
-        *_surroundings(writer, precedent, compiled.manifest),
+        *map(_unless, launcher.unchanged(writer, settings, compiled.manifest.dependencies.values())),
         *(_unless(arguments.is_writable[place]) for place in written if place in arguments.is_writable),
     ]
     checks = [*_geometry(precedent), *arguments.derived, *_checks(writer, compiled, precedent)]
@@ -69,7 +69,8 @@ def write(compiled: Specialized, precedent: Precedent) -> Shortcut:
     if program.inline and not precedent.waits:
         checks = _unless_repeated(writer, arguments, [*checks, f"blocks, parameters = {grid}, {parameters}"])
         grid, parameters = "blocks", "parameters"
-        at_once = program.inline(writer.bind, " and ".join(arguments.are_on), [*marks, "return True"])
+        are_on, bare = list(arguments.are_on), list(arguments.bare.values())
+        at_once = launcher.at_once(writer, program, are_on, bare, len(arguments.views), [*marks, "return True"])
     views = display(arguments.views.values())
     body = [
         "try:",
@@ -96,7 +97,7 @@ class _Arguments:
         """Lines that define the remaining layouts from the facts, and clear `narrow` for a large int."""
         self.views: dict[int, str] = {}
         """What `Program.run` is given."""
-        self.bare: list[int] = []
+        self.bare: dict[int, tuple[str, arrays.Reading]] = {}
         """The tensors that are read with no view."""
         self.are_on: dict[str, None] = {}
         """Tests that the tensors are on `stream`. One may serve all of a library's."""
@@ -185,7 +186,7 @@ class _Arguments:
             yield _unless(reading.is_alike)
             form = {f"f{place}_{n}": source for n, source in enumerate(reading.form)}
             yield from (f"{variable} = {source}" for variable, source in form.items())
-            self.bare.append(place)
+            self.bare[place] = name, reading
             self.facts += [f"p{place}", *form]
             self.derived += [f"l{place} = {bind(reading.layout)}{display(form)}"]
             self.derived += [_unless(f"p{place} or not l{place}.size")] * reading.may_be_null
@@ -297,32 +298,6 @@ def _pieces(precedent: Precedent) -> Iterator[str]:
     yield f"programs = {' * '.join(f'e{number}' for number in range(rank))}"
     yield _unless("programs", *same)
     yield f"narrow = {' and '.join(['narrow', f'programs <= {NARROW_PROGRAMS}', *dict.fromkeys(small)])}"
-
-
-def _surroundings(writer: Writer, precedent: Precedent, manifest: Manifest) -> Iterator[str]:
-    settings = [*precedent.device.settings]
-    settings += [environment.raw_device] * all(view.device is None for view in precedent.call.views)
-    yield from (_unless(_gives(writer, setting, "==", setting())) for setting in settings)
-    for known in manifest.dependencies.values():
-        yield _unless(f"{_gives(writer, known.look_up, 'is', known.value)} or {writer.bind(known.holds)}()")
-
-
-def _gives(writer: Writer, look_up: Callable[[], Any], same: str, value: Any) -> str:
-    """A test of what `look_up` gives. It reads a key or an attribute in place, which is quicker than a call."""
-    if isinstance(look_up, partial) and look_up.args:
-        function, (first, *rest) = look_up.func, look_up.args
-        if type(owner := getattr(function, "__self__", None)) is dict and function == owner.get:
-            if value is (rest[0] if rest else None):
-                return f"{writer.bind(first)} not in {writer.bind(owner)}"
-            return f"{writer.bind(owner)}[{writer.bind(first)}] {same} {writer.bind(value)}"
-        if function is getattr and value is not MISSING and _is_plain_name(rest[0]):
-            return f"{writer.bind(first)}.{rest[0]} {same} {writer.bind(value)}"
-    return f"{writer.bind(look_up)}() {same} {writer.bind(value)}"
-
-
-def _is_plain_name(name: str) -> bool:
-    """Python's parser would rewrite some that are not ASCII."""
-    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def _traits(writer: Writer, precedent: Precedent) -> Iterator[str]:

@@ -63,7 +63,7 @@ class Tensor(Bracketed[DTypeT, RankT]):
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self.shape)
+        return len(self._view.layout.shape)
 
     @property
     def size(self) -> int:
@@ -73,7 +73,7 @@ class Tensor(Bracketed[DTypeT, RankT]):
     @property
     def T(self) -> "Tensor":
         """A view with the axes reversed."""
-        return self._seen_as(0, self.shape[::-1], self._view.layout.steps[::-1])
+        return self._laid_out(_transposed(self._view.layout, None))
 
     def __len__(self) -> int:
         if not self.shape:
@@ -124,20 +124,30 @@ class Tensor(Bracketed[DTypeT, RankT]):
     def __getitem__(self, key: EllipsisType | tuple[Any, ...] | None, /) -> Any: ...
     def __getitem__(self, key: Any) -> Any:
         """NumPy's basic indexing: integers, slices, `...` and `None`."""
-        axes = zip(self.shape, self._view.layout.steps, strict=True)
-        offset, shape, steps = 0, [], []
-        for entry in _one_for_each_axis(key, self.ndim):
-            length, step = (1, 0) if entry is None else next(axes)
-            if entry is None or isinstance(entry, slice):
-                chosen = range(length)[entry or slice(None)]
-                offset += chosen.start * step if chosen else 0
-                shape.append(len(chosen))
-                steps.append(chosen.step * step)
-            elif -length <= entry < length:
-                offset += entry % length * step
+        layout = self._view.layout
+        offset, shape, steps, axis, named = 0, list(layout.shape), list(layout.steps), 0, 0
+        entries = key if isinstance(key, tuple) else (key,)
+        for entry in entries:
+            named += entry is not None and entry is not ...
+        if named > len(shape):
+            raise IndexError(f"too many indexes for a tensor of rank {len(shape)}")
+        skipped = len(shape) - named
+        for entry in entries:
+            if type(entry) is slice:
+                chosen = range(shape[axis])[entry]
+                offset += chosen.start * steps[axis] if chosen else 0
+                shape[axis], steps[axis], axis = len(chosen), chosen.step * steps[axis], axis + 1
+            elif entry is None:
+                shape.insert(axis, 1)
+                steps.insert(axis, 0)
+                axis += 1
+            elif entry is ...:
+                if skipped < 0:
+                    raise IndexError(f"too many indexes for a tensor of rank {self.ndim}")
+                axis, skipped = axis + skipped, -1
             else:
-                raise IndexError(f"index {entry} is out of bounds for an axis of length {length}")
-        return self._seen_as(offset, tuple(shape), tuple(steps))
+                offset += _place(entry, shape.pop(axis)) * steps.pop(axis)
+        return self._laid_out(layout_of(layout.dtype, tuple(shape), tuple(steps)), offset)
 
     def __setitem__(self, key: Any, values: Any) -> None:
         """From a tensor of any library or device, or anything that `np.array` takes. It broadcasts and casts."""
@@ -148,11 +158,12 @@ class Tensor(Bracketed[DTypeT, RankT]):
             raise LaunchError("this tensor's memory belongs to a read-only array", remedy="Write to a copy of it.")
         assignment.assign(self[key]._view, assignment.view_of(values, self.dtype))
 
-    def _seen_as(self, offset: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> "Tensor":
-        return self._laid_out(layout_of(self._view.layout.dtype, shape, steps), offset)
-
     def _laid_out(self, layout: Layout, offset: int = 0) -> "Tensor":
-        return self if layout is self._view.layout and not offset else type(self)(self._view.seen_as(offset, layout))
+        if layout is self._view.layout and not offset:
+            return self
+        made = object.__new__(type(self))
+        made._view, made._device = self._view.seen_as(offset, layout), self._device
+        return made
 
     def reshape(self, *shape: Any, copy: bool | None = None) -> "Tensor":
         """As in NumPy: a view if the strides allow one, and otherwise a copy, which `copy=False` refuses."""
@@ -301,7 +312,7 @@ def _reshaped(layout: Layout, shape: tuple[int, ...]) -> tuple[tuple[int, ...], 
 
 
 @lru_cache(maxsize=4096)
-def _transposed(layout: Layout, axes: tuple[int, ...]) -> Layout:
+def _transposed(layout: Layout, axes: tuple[int, ...] | None) -> Layout:
     return _like(array_at(0, layout).transpose(axes), layout.dtype)
 
 
@@ -318,18 +329,9 @@ def _reinterpreted(layout: Layout, dtype: DType) -> Layout:
     return _like(array_at(0, layout).view(f"V{dtype.size}"), dtype)
 
 
-def _one_for_each_axis(key: Any, rank: int) -> list[int | slice | None]:
-    entries = [_basic(entry) for entry in (key if isinstance(key, tuple) else (key,))]
-    named = sum(entry is not None and entry is not ... for entry in entries)
-    if named > rank or entries.count(...) > 1:
-        raise IndexError(f"too many indexes for a tensor of rank {rank}")
-    gap = entries.index(...) if ... in entries else len(entries)
-    return [*entries[:gap], *[slice(None)] * (rank - named), *entries[gap + 1 :]]
-
-
-def _basic(entry: Any) -> Any:
-    if entry is None or entry is ... or isinstance(entry, slice):
-        return entry
-    if isinstance(entry, int | np.integer) and not isinstance(entry, bool):
-        return operator.index(entry)
-    raise IndexError(f"a Tensor takes integers, slices, ... and None as indexes, not a {type(entry).__name__}")
+def _place(entry: Any, length: int) -> int:
+    if not isinstance(entry, int | np.integer) or isinstance(entry, bool):
+        raise IndexError(f"a Tensor takes integers, slices, ... and None as indexes, not a {type(entry).__name__}")
+    if not -length <= (index := operator.index(entry)) < length:
+        raise IndexError(f"index {index} is out of bounds for an axis of length {length}")
+    return index % length

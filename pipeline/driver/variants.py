@@ -4,7 +4,7 @@ import functools
 import types
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core.artifact import Artifact
 from ..core.host import Expr
@@ -46,6 +46,16 @@ class Variant:
     program: Program
     tag: int
     start: launcher.Start
+
+
+class Started(NamedTuple):
+    """A launch that has passed its checks, but for its tensors."""
+
+    compiled: "Specialized"
+    variant: Variant
+    numbers: Sequence[Any]
+    extents: Sequence[int]
+    waits: bool
 
 
 class Specialized:

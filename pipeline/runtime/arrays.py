@@ -64,6 +64,10 @@ def _numpy_reader() -> Callable[[Any], View]:
     return _read_numpy if known else _read_numpy_slowly
 
 
+def numpy_address(array: np.ndarray[Any, Any]) -> int:
+    return _FIRST_FIELDS[id(array) >> 3] if _numpy_reader() is _read_numpy else array.ctypes.data
+
+
 def _refuse_masked(array: Any) -> View:
     raise LaunchError("is a masked array, and a kernel would not see its mask", remedy="Pass .filled() or .data.")
 
@@ -84,11 +88,17 @@ class _TorchView(Borrowed):
     def retain(self, stream: int) -> bool:
         # PyTorch reuses memory in the order of the stream that it came from, which is enough while there is only one.
         if stream or self.side_streams:
-            key, cuda = (self.owner.get_device(), stream), sys.modules["torch"].cuda
-            if key not in self.side_streams:
-                self.side_streams[key] = cuda.ExternalStream(stream, key[0]) if stream else cuda.default_stream(key[0])
-            self.owner.record_stream(self.side_streams[key])
+            _retain_torch(self.owner.get_device(), stream, self.owner)
         return True
+
+
+def _retain_torch(index: int, stream: int, *tensors: Any) -> None:
+    if (known := _TorchView.side_streams.get((index, stream))) is None:
+        cuda = sys.modules["torch"].cuda
+        known = cuda.ExternalStream(stream, index) if stream else cuda.default_stream(index)
+        _TorchView.side_streams[index, stream] = known
+    for tensor in tensors:
+        tensor.record_stream(known)
 
 
 @cache
@@ -220,6 +230,11 @@ class Reading:
     may_be_null: bool = False
     """An address of 0 may mean that it has elements but no memory."""
     mark_written: Callable[[Sequence[Any]], None] | None = None
+    stream: str | None = None
+    """Its library's current one."""
+    retain: str = ""
+    """After work on that `stream`, a line for the names of such arrays, in place of its `{}`."""
+    has_no_gradient: str = "True"
 
 
 def reading(example: Any, name: str, bind: Callable[[object], str]) -> Reading | None:
@@ -231,13 +246,20 @@ def reading(example: Any, name: str, bind: Callable[[object], str]) -> Reading |
     if reader is not _read_torch:
         return None
     index = example.get_device()
+    torch, sides = sys.modules["torch"], bind(_TorchView.side_streams)
+    stream, is_recording = f"{bind(_torch_stream())}({index})", f"{bind(torch.is_grad_enabled)}()"
+    # It is negative outside forward mode's `dual_level()`.
+    level = f"{bind(forward)}._current_level" if hasattr(forward := torch.autograd.forward_ad, "_current_level") else 0
     placed = f"{name}.is_cuda and {name}.get_device() == {index}" if example.is_cuda else f"{name}.is_cpu"
     return Reading(
         f"{name}.data_ptr()",
         (f"{name}.dtype", f"{name}.shape", f"{name}.stride()"),
         _torch_layout,
         is_alike=f"{placed} and not {name}.is_neg()" + f" and not {name}.is_conj()" * example.dtype.is_complex,
-        is_on=f"not (stream or {bind(_TorchView.side_streams)} or {bind(_torch_stream())}({index}))",
+        is_on=f"not (stream or {sides} or {stream})",
         may_be_null=True,
         mark_written=_torch_marker(),
+        stream=stream,
+        retain=f"if stream or {sides}: {bind(_retain_torch)}({index}, stream, {{}})",
+        has_no_gradient=f"{level} < 0 and not ({name}.requires_grad and {is_recording})",
     )

@@ -99,10 +99,11 @@ class Program:
     """If not, host arrays may be left out of the views that `run` is given."""
     binds_views: bool = False
     """The value of a tensor's parameter is its view, and not its address."""
-    inline: Callable[[Callable[[object], str], str, Sequence[str]], list[str]] | None = None
+    inline: Callable[[Callable[[object], str], str, str | None, Sequence[str]], list[str]] | None = None
     """Writes lines that `run` the grid `blocks` with the values `parameters`, unless there is a failure to raise or
-    work to order. It takes what names an object, a test that the views are on `stream`, and the lines that follow a
-    launch. Values are then kept for later launches, so they must be plain data, and the same for every thread."""
+    work to order. It takes what names an object, a test that the views are on `stream`, the text of another library's
+    current stream if they are all that library's, and the lines that follow a launch. Values are then kept for later
+    launches, so they must be plain data, and the same for every thread."""
 
 
 class Device(ABC):
@@ -161,6 +162,14 @@ class Device(ABC):
     def enqueue(self, function: Callable[[int], object], views: Sequence[View], written: Sequence[int]) -> None:
         """Call it with the native handle of the stream for work on these views."""
         raise DeviceError(f"{self.name} has no stream that another library can use", remedy="Use cuda, hip or cpu.")
+
+    def calling(self, function: Callable[..., object]) -> Program:
+        """Each launch of it has `enqueue` call `function(stream, *values)`."""
+
+        def run(grid: object, values: Sequence[Any], views: Sequence[View], written: Sequence[int], _: bool) -> None:
+            self.enqueue(lambda stream: function(stream, *values), views, written)
+
+        return Program(run, needs_host_views=not self.on_host)
 
     def new_stream(self) -> int:
         """A value for `current_stream`."""

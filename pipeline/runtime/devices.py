@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ..core.errors import ConfigError, Error
-from . import environment
+from . import environment, work
 from .device import Device
 from .locks import fork_safe_lock
 from .registers import Register
@@ -98,6 +98,10 @@ def _has_cuda_extra() -> bool:
 
 def sync() -> None:
     """Wait for every launch on every device, and raise the first failure among them."""
+    work.each_time(_sync_all)
+
+
+def _sync_all() -> None:
     for device in list(_OPEN.values()):
         device.sync()
 

@@ -8,9 +8,13 @@ from .device import Borrowed, Device, View
 from .work import Observer, Work
 
 
-def refuse_in_capture(doing: str) -> None:
-    if work.is_capturing():
+def refuse_in_capture(doing: str, spoils_plan: bool = True) -> None:
+    if (observer := work.observer.get()) is None:
+        return
+    if observer.is_capturing:
         raise LaunchError(f"a graph cannot {doing}", remedy="Do that before or after `with client.capture()`.")
+    if spoils_plan:
+        observer.exposed()
 
 
 class _Recorder(Observer):
@@ -26,7 +30,8 @@ class _Recorder(Observer):
         if step.device is not self.device:
             problem = f"a graph that is captured on {self.device.name} cannot hold work for {step.device.name}"
             raise LaunchError(problem, remedy="Capture a graph on each device.")
-        return self.steps.append(step)
+        # A replay stays on these tensors, even inside a plan.
+        return self.steps.append(step._replace(recipe=None))
 
     def finish(self) -> Work:
         """One view of each allocation is enough to order a replay."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..core.errors import DeviceError
+from .arrays import numpy_address
 from .device import Device, View
 from .layout import Layout
 
@@ -21,7 +22,7 @@ def aligned(size: int, device: str) -> tuple[int, object]:
     except (MemoryError, ValueError):
         problem = f"{device} is out of memory for {size:,} bytes"
         raise DeviceError(problem, remedy="Free tensors, or use smaller.") from None
-    address = memory.ctypes.data
+    address = numpy_address(memory)
     return address + -address % ALIGNMENT, memory
 
 

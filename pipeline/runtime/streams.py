@@ -8,6 +8,11 @@ _ENTERED: ContextVar[tuple[Token[int], ...]] = ContextVar("entered", default=())
 """Not kept in the `Stream`, which several threads or tasks may be inside at once."""
 
 
+def entered() -> object:
+    """The same object for as long as this thread or task enters no stream and leaves none."""
+    return _ENTERED.get()
+
+
 class Stream:
     """Inside `with`, this thread's or task's work for the device goes to one queue. It may be entered again."""
 

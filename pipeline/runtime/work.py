@@ -1,10 +1,12 @@
-"""Lets a capture or a tuning run stand between a program and its devices."""
+"""Lets a capture, a tuning run or the making of a plan stand between a program and its devices."""
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from .device import Device, View
+
+ResultT = TypeVar("ResultT")
 
 
 class Work(NamedTuple):
@@ -15,6 +17,9 @@ class Work(NamedTuple):
     views: Sequence[View]
     written: Sequence[int]
     """Places among the views."""
+    recipe: Any = None
+    """How a plan does the same to other views: a launch's `Started`, a `Program` that takes their addresses, or a
+    function that takes them. It keeps no tensor alive."""
 
     def start(self) -> None:
         for place in self.written:
@@ -33,12 +38,23 @@ class Observer:
     def allocated(self, view: View) -> None:
         pass
 
+    def exposed(self, host_array: View | None = None) -> None:
+        """The host has read this array, or has done something else that no piece of work shows."""
+
+    def each_time(self, function: Callable[..., ResultT], arguments: Sequence[Any]) -> ResultT:
+        return function(*arguments)
+
 
 observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 
 def submit(work: Work) -> None:
     (observer.get() or Observer()).take(work)
+
+
+def each_time(function: Callable[..., ResultT], /, *arguments: Any) -> ResultT:
+    """Call `function(*arguments)`. Inside a `planned` function, its plan makes that call too."""
+    return function(*arguments) if (current := observer.get()) is None else current.each_time(function, arguments)
 
 
 def is_capturing() -> bool:

@@ -1,14 +1,18 @@
 """A GPU's primary context, which PyTorch and CuPy also use."""
 
 import contextlib
-from collections.abc import Iterator
-from functools import partial
+import ctypes
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from typing import Any
 
 from ...core.errors import DeviceError
-from ..gpu.context import Calls, Context
+from ..gpu.context import Calls, Context, Function
 from . import driver
 from .driver import checked
+
+_RELAXED = 2
+"""CU_STREAM_CAPTURE_MODE_RELAXED"""
 
 
 def _calls(api: Any) -> Calls:
@@ -84,6 +88,15 @@ class CudaContext(Context):
             checked(api.cuMemPoolSetAttribute(handle, threshold, api.cuuint64_t((1 << 64) - 1)), doing)
         return handle
 
+    @cached_property
+    def _bare(self) -> tuple[Any, Any]:
+        ask = driver.bare("cuCtxGetCurrent", 4000, may_wait=False)
+        return ask, driver.bare("cuThreadExchangeStreamCaptureMode", 10010, may_wait=False)
+
+    def is_current_source(self, bind: Callable[[object], str]) -> str:
+        place = bind(ctypes.byref(found := ctypes.c_void_p()))
+        return f"not {bind(self._bare[0])}({place}) and {bind(found)}.value == {self.identity}"
+
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
         if self.is_forked:
@@ -110,3 +123,16 @@ class CudaContext(Context):
                 yield
             finally:
                 exchange(mode)
+
+    def call_beside_captures(self, function: Function, *arguments: Any) -> tuple[Any, ...]:
+        """Every allocation and free comes here, and `beside_captures` takes longer than either."""
+        ask, exchange, word = *self._bare, ctypes.c_uint64()
+        if self.is_forked or ask(place := ctypes.byref(word)) or word.value != self.identity:
+            return super().call_beside_captures(function, *arguments)
+        word.value = _RELAXED
+        if exchange(place):
+            return super().call_beside_captures(function, *arguments)
+        try:
+            return function(*arguments)
+        finally:
+            exchange(place)

@@ -2,7 +2,6 @@
 
 import ctypes
 import struct
-from collections.abc import Callable
 from typing import Any
 
 from ...core.artifact import Artifact
@@ -56,10 +55,6 @@ class CudaKernel(Loaded):
             self._config.attrs, self._config.numAttrs = [attribute], 1
         addresses = self._config.getPtr(), int(self._function), ctypes.addressof(self._pointers), None
         self._arguments = tuple(map(ctypes.c_void_p.from_param, addresses))
-
-    def _in_context_source(self, bind: Callable[[object], str]) -> str:
-        ask, found = bare("cuCtxGetCurrent", 4000, may_wait=False), ctypes.c_void_p()
-        return f"not {bind(ask)}({bind(ctypes.byref(found))}) and {bind(found)}.value == {self._context.identity}"
 
     def _queue(self, grid: tuple[int, ...], values: tuple[Any, ...], stream: int) -> None:
         if grid != self._grid or stream != self._stream:

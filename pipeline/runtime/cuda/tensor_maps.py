@@ -12,7 +12,7 @@ from .driver import api
 L2_PROMOTION = "128B"
 """How much the cache fetches round each request: "64B", "128B" or "256B", or "" for no more than it asks."""
 
-_KEPT = 256
+_KEPT = 1024
 """How many tensors each parameter remembers."""
 _STEP_BYTES = 16
 """What the copy engine asks to divide every step."""

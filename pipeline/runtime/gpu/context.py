@@ -82,9 +82,17 @@ class Context(ABC):
     def beside_captures(self) -> AbstractContextManager[None]:
         """While another library captures a graph, the driver would take allocations, frees and queries for mistakes."""
 
+    def call_beside_captures(self, function: Function, *arguments: Any) -> tuple[Any, ...]:
+        with self.beside_captures():
+            return function(*arguments)
+
     @abstractmethod
     def new_pool(self) -> object:
         """One that keeps what is freed to it until it is trimmed. None with no pools, as under some hypervisors."""
+
+    def is_current_source(self, bind: Callable[[object], str]) -> str:
+        """Python text for a test that the thread has this context. It runs with the streams' lock."""
+        return f"int({bind(self.calls.current)}()[1]) == {self.identity}"
 
     def call(self, doing: str, function: Function, *arguments: Any) -> Any:
         with self.current():

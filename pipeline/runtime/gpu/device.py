@@ -5,9 +5,10 @@ import weakref
 from collections.abc import Callable, Sequence
 
 from ...core.errors import DeviceError
-from ..device import Borrowed, Device, View
+from ..device import Borrowed, Device, Program, View
 from ..layout import Layout
 from .context import Context
+from .kernels import Called
 from .memory import Pool
 from .records import Records
 from .streams import HOME, OwnView, Streams
@@ -46,6 +47,10 @@ class Gpu(Device):
 
     def enqueue(self, function: Callable[[int], object], views: Sequence[View], written: Sequence[int]) -> None:
         self._streams.submit(views, written, function)
+
+    def calling(self, function: Callable[..., object]) -> Program:
+        called = Called(self.context, self._streams, self._records, function)
+        return Program(called.run, inline=called.inline)
 
     def new_stream(self) -> int:
         return self._streams.fresh()

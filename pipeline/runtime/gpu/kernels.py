@@ -13,13 +13,10 @@ from .records import Records
 from .streams import Streams
 
 
-class Loaded(ABC):
-    """Its module is never unloaded, since another library's graph may use it after its kernel is gone."""
-
-    def __init__(self, context: Context, streams: Streams, records: Records, artifact: Artifact) -> None:
+class Queued(ABC):
+    def __init__(self, context: Context, streams: Streams, records: Records) -> None:
         self._context, self._streams, self._records = context, streams, records
-        self._current_context, parameters = context.calls.current, artifact.parameters
-        self._pack, self._struct = packer(parameters).pack_into, (ctypes.c_uint64 * (parameters.size // 8 + 1))()
+        self._current_context = context.calls.current
 
     @abstractmethod
     def _queue(self, grid: tuple[int, ...], values: tuple[Any, ...], stream: int) -> None:
@@ -43,18 +40,45 @@ class Loaded(ABC):
                     return self._queue(grid, values, stream)
         return streams.submit(views, written, lambda stream: self._queue(grid, values, stream))
 
-    def inline(self, bind: Callable[[object], str], are_on: str, then: Sequence[str]) -> list[str]:
+    def inline(
+        self, bind: Callable[[object], str], are_on: str, their_stream: str | None, then: Sequence[str]
+    ) -> list[str]:
         """The quick way through `run`, as `Program.inline` wants it."""
         streams = self._streams
+        if their_stream:
+            # Unless one may be another name for Ruda's memory, that library's order is all there is to keep.
+            are_on = f"not (stream and {bind(streams.exported)})"
         return [
             f"if not ({bind(self._context)}.is_forked or {bind(streams.held)} or {bind(self._records)}.record[0]):",
-            f"    stream = {bind(streams.current)}.get()",
+            f"    stream = {their_stream or f'{bind(streams.current)}.get()'}",
             f"    with {bind(streams.lock)}:",
-            f"        if {are_on} and {self._in_context_source(bind)}:",
-            f"            {bind(self._queue)}(blocks, parameters, stream)",
+            f"        if {are_on} and {self._context.is_current_source(bind)}:",
+            f"            {self._queue_source(bind)}",
             *(f"            {line}" for line in then),
         ]
 
-    def _in_context_source(self, bind: Callable[[object], str]) -> str:
-        """A test that the thread has the GPU's context. It runs with the streams' lock."""
-        return f"int({bind(self._current_context)}()[1]) == {self._context.identity}"
+    def _queue_source(self, bind: Callable[[object], str]) -> str:
+        return f"{bind(self._queue)}(blocks, parameters, stream)"
+
+
+class Loaded(Queued):
+    """Its module is never unloaded, since another library's graph may use it after its kernel is gone."""
+
+    def __init__(self, context: Context, streams: Streams, records: Records, artifact: Artifact) -> None:
+        super().__init__(context, streams, records)
+        parameters = artifact.parameters
+        self._pack, self._struct = packer(parameters).pack_into, (ctypes.c_uint64 * (parameters.size // 8 + 1))()
+
+
+class Called(Queued):
+    """Another library's work, which a function queues."""
+
+    def __init__(self, context: Context, streams: Streams, records: Records, function: Callable[..., object]) -> None:
+        super().__init__(context, streams, records)
+        self._function = function
+
+    def _queue(self, grid: tuple[int, ...], values: tuple[Any, ...], stream: int) -> None:
+        self._function(stream, *values)
+
+    def _queue_source(self, bind: Callable[[object], str]) -> str:
+        return f"{bind(self._function)}(stream, *parameters)"

@@ -1,7 +1,6 @@
 """A GPU's memory, from a pool of the driver's that allocates and frees in stream order."""
 
 import bisect
-import contextlib
 import gc
 import sys
 from collections import deque
@@ -25,8 +24,10 @@ class Allocation(Users):
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         # An exit, a fork or a lost context leaves nothing to free.
         if not is_finalizing():
-            with contextlib.suppress(DeviceError):
+            try:  # noqa: SIM105  (`suppress` takes half a microsecond)
                 self._pool.free(self)
+            except DeviceError:
+                pass
 
 
 class Pool:
@@ -61,9 +62,12 @@ class Pool:
         calls = self._calls
         if size > self._context.memory_bytes:
             return None
-        with self._context.beside_captures():
-            pool = self._handle
-            result = calls.allocate(size) if pool is None else calls.allocate_from_pool(size, pool, stream)
+        if (pool := self._handle) is None:
+            result = self._context.call_beside_captures(calls.allocate, size)
+        else:
+            result = self._context.call_beside_captures(calls.allocate_from_pool, size, pool, stream)
+        if not result[0]:
+            return int(result[1])
         if result[0] == OUT_OF_MEMORY:
             return None
         return int(self._context.checked(result, f"allocate {size:,} bytes on {self._context.name}"))
@@ -88,9 +92,11 @@ class Pool:
             self._retired.append(allocation.address)
             self._retired_bytes += allocation.size
             return
-        with self._context.beside_captures():
-            self._streams.order(allocation.writer, (), [allocation])
-            self._context.checked(self._calls.free_to_pool(allocation.address, allocation.writer), "free memory")
+        if allocation.only is None:
+            with self._context.beside_captures():
+                self._streams.order(allocation.writer, (), [allocation])
+        result = self._context.call_beside_captures(self._calls.free_to_pool, allocation.address, allocation.writer)
+        self._context.checked(result, "free memory")
 
     def release(self) -> None:
         """Wait for the device, if any allocation is retired, and free those."""

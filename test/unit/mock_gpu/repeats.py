@@ -1,6 +1,7 @@
 """A warm launch remembers what it has checked. Each case changes one thing after the same launch has run often."""
 
 import ctypes
+import functools
 import math
 import os
 import weakref
@@ -217,7 +218,7 @@ def pytorch(gpu, monkeypatch):
             state.recorded.append(stream)
 
     state.zeros = lambda dtype=torch.float32: torch.zeros(N, dtype=dtype).as_subclass(OnGpu)
-    monkeypatch.setattr(arrays, "_torch_stream", lambda: lambda index: state.stream)
+    monkeypatch.setattr(arrays, "_torch_stream", functools.cache(lambda: lambda index: state.stream))
     monkeypatch.setattr(arrays._TorchView, "side_streams", {})
     monkeypatch.setattr(torch.cuda, "ExternalStream", lambda stream, index: stream)
     monkeypatch.setattr(torch.cuda, "default_stream", lambda index: 0)
@@ -284,3 +285,85 @@ def test_pytorchs_current_stream_is_followed(gpu, client, warm, pytorch):
     kernel.over(N)(x, y, 2.0)
     assert gpu.calls == [("launch", 0), ("order", 0, 77), ("launch", 77), ("order", 77, 0), ("launch", 0)]
     assert pytorch.recorded == [77, 0]
+
+
+def test_pytorchs_tensors_alone_take_the_quick_way_on_any_stream(gpu, warm, pytorch, monkeypatch):
+    x, y = pytorch.zeros(), pytorch.zeros()
+    kernel = warm(x, y, 2.0)
+    gpu.calls.clear()
+    with monkeypatch.context() as patch:
+        patch.delattr(Streams, "submit")
+        for pytorch.stream in 77, 0:
+            kernel.over(N)(x, y, 2.0)
+    assert gpu.calls == [("launch", 77), ("launch", 0)] and pytorch.recorded == [77, 77, 0, 0]
+
+
+@pytest.fixture
+def planned(client):
+    """Two launches, the first into scratch memory and the second into a new result."""
+    kernel, runs = ruda.kernel(affine), []
+
+    @ruda.planned
+    def twice(x):
+        runs.append(None)
+        between, out = client.empty(2 * N, ruda.f32)[N:], client.empty(N, ruda.f32)
+        kernel.over(N)(x, between, 2.0)
+        kernel.over(N)(between, out, 3.0)
+        return out
+
+    def warm(x):
+        for _ in range(3):
+            twice(x)
+        runs.clear()
+        return twice
+
+    yield warm
+    assert not runs
+
+
+def test_a_plan_launches_on_its_new_tensors_and_frees_its_scratch(gpu, client, planned):
+    x, y = tensors(client)
+    twice, before = planned(x), len(gpu.memory)
+    out = twice(y)
+    (source, between), last = map(addresses, gpu.launches[-2:])
+    assert source == y.address and last == (between, out.address) and between % 256 == 4 * N
+    assert len(gpu.memory) == before + 1 and 3.0 in scalars(gpu.launches[-1], ctypes.c_float)
+
+
+def test_a_plan_orders_streams_and_contexts(gpu, client, planned):
+    twice = planned(x := tensors(client)[0])
+    gpu.calls.clear()
+    with client.stream():
+        out = twice(x)
+    side = gpu.launches[-1].stream
+    twice(out)
+    assert gpu.calls == [("order", 0, side), *[("launch", side)] * 2, ("order", side, 0), *[("launch", 0)] * 2]
+
+    def work():
+        gpu.contexts[:] = [101]
+        twice(x)
+        return gpu.contexts
+
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(work).result() == [101] and gpu.launches[-1].context == 100
+
+
+def test_a_plan_follows_pytorchs_stream_and_the_settings(gpu, pytorch, monkeypatch):
+    kernel, (x, y) = ruda.kernel(affine), (pytorch.zeros(), pytorch.zeros())
+    monkeypatch.setattr(pytorch.torch.nn, "Parameter", type(x))
+    launch = ruda.planned(lambda x, y: kernel.over(N)(x, y, 2.0))
+    for _ in range(3):
+        launch(x, y)
+    with monkeypatch.context() as patch:
+        patch.delattr(Kernel, "over")
+        pytorch.stream = 77
+        launch(x, z := pytorch.zeros())
+    assert (gpu.launches[-1].stream, addresses(gpu.launches[-1])[1], z._version) == (77, z.data_ptr(), 1)
+    assert pytorch.recorded == [77, 77]
+    z.index = 1
+    with pytest.raises(ruda.LaunchError, match="different devices"):
+        launch(x, z)
+    monkeypatch.setenv("RUDA_CUDA_COMPILER", "ptx")
+    monkeypatch.setenv("RUDA_PTX_VERSION", "8.0")
+    launch(x, y)
+    assert b".version 8.0" in gpu.launches[-1].image
