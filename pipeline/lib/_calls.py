@@ -177,7 +177,7 @@ class Call:
     def _deliver(self, place: int, made: Any, tensor: Any) -> Any:
         if place >= len(self._outs) or (out := self._outs[place]) is None:
             given = self._home.give(made)
-            return permuted(given, self._orders[place]) if place in self._orders else given
+            return ruda.each_time(permuted, given, self._orders[place]) if place in self._orders else given
         if (given := self._out_tensors[place]) is out and made is None:
             return out
         home = home_of(out)

@@ -1,12 +1,17 @@
-"""For each library's arrays: where a call's new tensors come from, and how they go back as that library's own."""
+"""For each library's arrays: where a call's new tensors come from, and how they go back as that library's own.
 
+What `each_time` is given stays in a plan, and so must hold no array of the call's.
+"""
+
+import math
 import sys
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 import ruda
+from ruda import each_time
 
 from ._types import DType
 
@@ -44,7 +49,7 @@ class NumPy(Home):
         )
 
     def give(self, made: Any) -> Any:
-        return _on_host(made) if made.ndim else made.numpy()[()]
+        return each_time(_on_host if made.ndim else _as_number, made)
 
     def write(self, to: Any, source: ruda.Tensor) -> None:
         to[...] = source.numpy()
@@ -54,26 +59,24 @@ class TorchOnHost(NumPy):
     rank = 1
 
     def give(self, made: Any) -> Any:
-        torch, dtype = sys.modules["torch"], _torch_dtype(made.dtype)
-        if not made.size:
-            return torch.empty(made.shape, dtype=dtype)
-        return torch.from_numpy(_on_host(made).reshape(-1).view(np.uint8)).view(dtype).view(made.shape).detach()
+        return each_time(_as_torch, made)
 
     def write(self, to: Any, source: ruda.Tensor) -> None:
-        to.detach().copy_(self.give(source))
+        to.detach().copy_(_as_torch(source))
 
 
 class Torch(Home):
     """Scratch tensors are PyTorch's too, so that every launch is on its stream and `torch.cuda.graph` sees it."""
 
     def allocate(self, client: ruda.ComputeClient, shape: tuple[int, ...], dtype: DType) -> Any:
-        return sys.modules["torch"].empty(shape, dtype=_torch_dtype(dtype), device=self.example.device)
+        # It takes two thirds as long as `empty`.
+        empty, strides = sys.modules["torch"].empty_strided, _row_major(shape)
+        return each_time(partial(empty, shape, strides, dtype=_torch_dtype(dtype), device=self.example.device))
 
 
 class CuPy(Home):
     def allocate(self, client: ruda.ComputeClient, shape: tuple[int, ...], dtype: DType) -> Any:
-        with self.example.device:
-            return sys.modules["cupy"].empty(shape, dtype)
+        return each_time(_cupy_empty, self.example.device.id, shape, dtype)
 
 
 class Standard(NumPy):
@@ -147,6 +150,27 @@ def _on_host(made: ruda.Tensor) -> np.ndarray[Any, Any]:
         return made.numpy()
     made.client.sync()
     return np.asarray(_Memory(made)).view(made.dtype)
+
+
+def _as_number(made: ruda.Tensor) -> Any:
+    return made.numpy()[()]
+
+
+def _as_torch(made: ruda.Tensor) -> Any:
+    torch, dtype = sys.modules["torch"], _torch_dtype(made.dtype)
+    if not made.size:
+        return torch.empty(made.shape, dtype=dtype)
+    return torch.from_numpy(_on_host(made).reshape(-1).view(np.uint8)).view(dtype).view(made.shape).detach()
+
+
+@lru_cache(maxsize=1024)
+def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(max(length, 1) for length in shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def _cupy_empty(index: int, shape: tuple[int, ...], dtype: DType) -> Any:
+    with (cupy := sys.modules["cupy"]).cuda.Device(index):
+        return cupy.empty(shape, dtype)
 
 
 @cache

@@ -14,6 +14,7 @@ import pytest
 from real_devices import REAL, why_absent
 
 import ruda
+from ruda.driver import plans
 
 DEVICES = REAL | {"emulated-sm_90a": {"RUDA_DEVICE": "emulator:90"}}
 ONE_IN = 12
@@ -61,6 +62,8 @@ def device(request, monkeypatch):
         monkeypatch.delenv("RUDA_VERIFY", raising=False)
     if reason := why_absent(os.environ["RUDA_DEVICE"]):
         (pytest.fail if os.environ.get("CI") and request.param in portable.KINDS else pytest.skip)(reason)
+    # Some tests replace a schedule, which a plan would not see.
+    plans.forget()
     yield request.param
     ruda.sync()
 

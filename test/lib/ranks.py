@@ -53,6 +53,20 @@ def broadcasts_and_rings(comm, make):
     assert np.array_equal(comm.send_recv(x, after, x, before), of_rank(before, (100_000,)))
 
 
+def repeats(comm, make):
+    """From its fourth time on, each call follows a plan."""
+    for n in range(5):
+        x, everyone = make(of_rank(comm.rank) + n), of_all(comm) + n
+        assert np.array_equal(comm.all_gather(None, x), everyone)
+        assert np.array_equal(comm.all_reduce(x, "max", out=make(0 * everyone[0])), everyone.max(0))
+        assert np.array_equal(comm.broadcast(make(everyone[comm.rank]), 0), everyone[0])
+        assert np.array_equal(comm.reduce_scatter(None, make(everyone)), comm.size * everyone[comm.rank, None])
+        assert np.array_equal(comm.all_reduce(x), everyone.sum(0))
+    if comm.size > 1:
+        with pytest.raises(ruda.LaunchError, match=r"rank 1: .*\[3, 3\]"):
+            comm.all_reduce(x[comm.rank == 1 :])
+
+
 def pairs(comm, make):
     # Otherwise a quick rank's message could be taken for one of the round before.
     comm.barrier()
@@ -89,7 +103,7 @@ def mismatches(comm, make):
     assert np.array_equal(out, np.zeros((3, 3)) if is_odd else of_rank(before))
 
 
-ALONE = reductions, gathers_and_scatters, broadcasts_and_rings
+ALONE = reductions, gathers_and_scatters, broadcasts_and_rings, repeats
 
 if __name__ == "__main__":
     with ccl.Communicator() as world:

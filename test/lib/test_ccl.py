@@ -100,7 +100,7 @@ def test_wrong_arguments_are_named(comm):
         (lambda: comm.broadcast(x, 1), "`src` is 1, but the ranks are 0 to 0"),
         (lambda: comm.send(x, 0), "would wait for itself"),
         (lambda: comm.recv(x), "would wait for itself"),
-        (lambda: (comm.close(), comm.all_reduce(x)), "closed"),
+        (lambda: ([comm.all_reduce(x) for _ in range(4)], comm.close(), comm.all_reduce(x)), "closed"),
     ]:
         with pytest.raises(ValueError, match=told):
             wrong()

@@ -20,6 +20,7 @@ _BAND = 8
 """So many pieces of rows run side by side, and share their loads of the weights in the cache."""
 
 
+@ruda.planned
 def grouped_mm(mat_a: Any, mat_b: Any, *, offs: Any = None, out_dtype: Any = None, out: Any = None) -> Any:
     """As `torch.nn.functional.grouped_mm`: a product for each group, where `offs` has the end of each.
 

@@ -113,6 +113,7 @@ def _decode(weights: Int4, out: Any) -> None:
     out.store(weights.load((), out.origin, out.shape))
 
 
+@ruda.planned
 def int4_mm(
     x: Any,
     weight: Any,

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+import ruda
+
 from .._calls import Call
 from .._products.dense import multiply
 from .._products.operands import promoted, transposed
@@ -13,6 +15,7 @@ from .._types import BOOL, FLOAT, INTEGER, DType, category, dtype_named, working
 Shape = tuple[int, ...]
 
 
+@ruda.planned
 def matmul(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None) -> Any:
     """The product of matrices, of vectors, or of stacks of matrices that broadcast.
 

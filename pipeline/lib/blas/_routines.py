@@ -16,6 +16,7 @@ from .._types import COMPLEX, FLOAT, DType, category, working
 from ._norms import norm
 
 
+@ruda.planned
 def gemm(
     alpha: complex,
     a: Any,
@@ -43,6 +44,7 @@ def gemm(
     return call.result()
 
 
+@ruda.planned
 def gemv(
     alpha: complex,
     a: Any,
@@ -73,6 +75,7 @@ def gemv(
     return call.result()
 
 
+@ruda.planned
 def axpy(
     x: Any,
     y: Any,
@@ -97,6 +100,7 @@ def axpy(
     return call.result()
 
 
+@ruda.planned
 def dotc(
     x: Any, y: Any, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, *, out: Any = None
 ) -> Any:
@@ -104,6 +108,7 @@ def dotc(
     return _dot(Call("dotc", x, y, out=out), n, offx, incx, offy, incy, conjugates=True)
 
 
+@ruda.planned
 def dotu(
     x: Any, y: Any, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, *, out: Any = None
 ) -> Any:
@@ -111,6 +116,7 @@ def dotu(
     return _dot(Call("dotu", x, y, out=out), n, offx, incx, offy, incy, conjugates=False)
 
 
+@ruda.planned
 def dot(
     x: Any, y: Any, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, *, out: Any = None
 ) -> Any:
@@ -118,6 +124,7 @@ def dot(
     return _dot(Call("dot", x, y, out=out), n, offx, incx, offy, incy, conjugates=True)
 
 
+@ruda.planned
 def nrm2(x: Any, n: int | None = None, offx: int = 0, incx: int = 1, *, out: Any = None) -> Any:
     """The Euclidean norm. It overflows or underflows only if the result does."""
     call = Call("nrm2", x, out=out)

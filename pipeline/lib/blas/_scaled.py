@@ -37,6 +37,7 @@ class Blocks(Factor):
         return found.astype(ruda.f32)
 
 
+@ruda.planned
 def scaled_mm(
     mat_a: Any,
     mat_b: Any,

@@ -1,10 +1,10 @@
 """Ranks compare their calls before any data moves, since MPI and NCCL would hang on a mismatch, or read past an end."""
 
 import hashlib
+import struct
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
-
-import numpy as np
 
 import ruda
 
@@ -15,19 +15,25 @@ _REMEDY = "Give each rank the same calls in the same order, on arrays of one sha
 
 
 @lru_cache(maxsize=1024)
-def _fingerprint(description: str) -> np.ndarray[Any, Any]:
+def _fingerprint(description: str) -> bytes:
     """With its opposite, so that one maximum over the ranks gives the least too."""
     number = int.from_bytes(hashlib.blake2b(description.encode(), digest_size=7).digest())
-    return np.array([number, -number], np.int64)
+    return struct.pack("2q", number, -number)
 
 
-def among_all(mpi: Any, comm: Any, description: str) -> None:
-    """If they differ, every rank raises."""
-    comm.Allreduce(_fingerprint(description), extremes := np.empty(2, np.int64), mpi.MAX)
-    if extremes[0] != -extremes[1]:
-        calls = comm.allgather(description)
-        lines = "".join(f"\n  rank {calls.index(call)}: {call}" for call in dict.fromkeys(calls))
-        raise ruda.LaunchError(f"the ranks' calls differ{lines}", remedy=_REMEDY)
+def among_all(mpi: Any, comm: Any, description: str) -> Callable[[], None]:
+    """Gives what compares them. If they differ, every rank raises."""
+    mine, extremes, reduce, greatest = _fingerprint(description), bytearray(16), comm.Allreduce, mpi.MAX
+    sent, received = (mine, 2, mpi.INT64_T), (extremes, 2, mpi.INT64_T)
+
+    def compare() -> None:
+        reduce(sent, received, greatest)
+        if extremes != mine:
+            calls = comm.allgather(description)
+            lines = "".join(f"\n  rank {calls.index(call)}: {call}" for call in dict.fromkeys(calls))
+            raise ruda.LaunchError(f"the ranks' calls differ{lines}", remedy=_REMEDY)
+
+    return compare
 
 
 class Pairing:

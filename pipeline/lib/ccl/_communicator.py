@@ -59,6 +59,12 @@ class Communicator:
         """The number of ranks."""
         self._cpu, self._over_mpi = ruda.ComputeClient("cpu"), Mpi(self._mpi, self._comm)
         self._over_nccl: dict[ruda.ComputeClient, Nccl] = {}
+        self._plan_afresh()
+
+    def _plan_afresh(self) -> None:
+        """A plan holds MPI's and NCCL's handles, so it belongs to one communicator, and only while that is open."""
+        collectives: list[Any] = [self._all_reduce, self._reduce_scatter, self._all_gather, self._broadcast]
+        self._planned = {one.__name__[1:]: ruda.planned(one) for one in collectives}
 
     def __repr__(self) -> str:
         return f"<ruda communicator, rank {self.rank} of {self.size}>"
@@ -73,6 +79,7 @@ class Communicator:
 
     def close(self) -> None:
         """Waits for its work, and frees what MPI and NCCL hold for it."""
+        self._plan_afresh()
         while self._over_nccl:
             self._over_nccl.popitem()[1].close()
         self._comm.free()
@@ -88,6 +95,9 @@ class Communicator:
 
     def all_reduce(self, tensor: Any, op: Any = "sum", *, out: Any = None) -> Any:
         """Replaces `tensor`, or fills `out`, with the reduction over the ranks."""
+        return self._planned["all_reduce"](tensor, op if type(op) is str else _named(op), out)
+
+    def _all_reduce(self, tensor: Any, op: str, out: Any) -> Any:
         out, op = tensor if out is None else out, _named(op)
         call, transport = self._begin("all_reduce", op, [tensor], [out])
         (given,) = call.tensors
@@ -98,6 +108,9 @@ class Communicator:
 
     def reduce_scatter(self, output: Any, input_list: Any, op: Any = "sum") -> Any:
         """Fills `output` with the reduction of this rank's entry of each list, or its share of each tensor."""
+        return self._planned["reduce_scatter"](output, input_list, op if type(op) is str else _named(op))
+
+    def _reduce_scatter(self, output: Any, input_list: Any, op: str) -> Any:
         is_list, op = isinstance(input_list, list | tuple), _named(op)
         call, transport = self._begin("reduce_scatter", op, input_list if is_list else [input_list], [output])
         if is_list:
@@ -112,6 +125,9 @@ class Communicator:
 
     def all_gather(self, tensor_list: Any, tensor: Any) -> Any:
         """Fills a list with each rank's `tensor`, or one tensor with them stacked or concatenated."""
+        return self._planned["all_gather"](tensor_list, tensor)
+
+    def _all_gather(self, tensor_list: Any, tensor: Any) -> Any:
         is_list = isinstance(tensor_list, list | tuple)
         call, transport = self._begin("all_gather", "", [tensor], tensor_list if is_list else [tensor_list])
         given = call.dense(call.tensors[0])
@@ -128,6 +144,9 @@ class Communicator:
 
     def broadcast(self, tensor: Any, src: int) -> Any:
         """Replaces `tensor` with that of the rank `src`."""
+        return self._planned["broadcast"](tensor, src)
+
+    def _broadcast(self, tensor: Any, src: int) -> Any:
         is_root = src == self.rank
         call, transport = self._begin("broadcast", f"src={src}", [tensor], [])
         root, (given,) = self._peer("src", src), call.tensors
@@ -162,7 +181,7 @@ class Communicator:
 
     def _agree(self, description: str) -> None:
         if self.size > 1:
-            _agreement.among_all(self._mpi, self._comm, description)
+            ruda.each_time(_agreement.among_all(self._mpi, self._comm, description))
 
     def _begin(self, name: str, detail: str, given: Any, outs: Any) -> tuple[Call, Transport]:
         """From here on the ranks have the same shapes, so they raise the same errors, and none is left waiting."""

@@ -46,11 +46,16 @@ class Mpi:
         """`step` gets the memory of each. A GPU's tensors pass through the host."""
         read, written = ([] if tensor is None else [tensor] for tensor in (given, result))
         if shares_host_memory(client := (read or written)[0].client):
-            spans = [
-                None if tensor is None else self._mpi.buffer.fromaddress(tensor.address, _bytes(tensor))
-                for tensor in (given, result)
-            ]
-            client.enqueue(lambda _: step(*spans), reads=read, writes=written)
+            at, sent, received = self._mpi.buffer.fromaddress, sum(map(_bytes, read)), sum(map(_bytes, written))
+            is_sender = bool(read)
+
+            def both(_: int, source: int, to: int) -> None:
+                step(at(source, sent), at(to, received))
+
+            def either(_: int, address: int) -> None:
+                step(*((at(address, sent), None) if is_sender else (None, at(address, received))))
+
+            client.enqueue(both if read and written else either, reads=read, writes=written, addresses=True)
         else:
             copy = None if result is None else np.empty(result.shape, result.dtype)
             step(*(one if one is None else one.reshape(-1).view(np.uint8) for one in (_numpy(given), copy)))
@@ -58,11 +63,11 @@ class Mpi:
                 tensor[...] = copy
 
     def _reduce(self, method: Callable[..., object], given: ruda.Tensor, result: ruda.Tensor, op: str) -> None:
-        mpi, element = self._mpi, self._mpi.Datatype.fromcode(given.dtype.char)
-        in_place = given.address == result.address and shares_host_memory(given.client)
+        element, operation = self._mpi.Datatype.fromcode(given.dtype.char), getattr(self._mpi, op.upper())
+        in_place = self._mpi.IN_PLACE if given.address == result.address and shares_host_memory(given.client) else None
 
         def step(source: Any, to: Any) -> None:
-            method(mpi.IN_PLACE if in_place else [source, element], [to, element], getattr(mpi, op.upper()))
+            method((source, element) if in_place is None else in_place, (to, element), operation)
 
         self._run(step, given, result)
 
@@ -91,6 +96,11 @@ def _numpy(tensor: ruda.Tensor | None) -> np.ndarray[Any, Any] | None:
     return None if tensor is None else tensor.numpy()
 
 
+def _failed(error: Exception) -> ruda.DeviceError:
+    remedy = "Give each rank a GPU of its own. NCCL_DEBUG=WARN says more."
+    return ruda.DeviceError(f"NCCL failed: {error}", remedy=remedy)
+
+
 class Nccl:
     def __init__(self, comm: Any, client: ruda.ComputeClient) -> None:
         """Every rank makes it together. MPI tells them where to meet."""
@@ -117,12 +127,19 @@ class Nccl:
         try:
             self._client.enqueue(step, reads=reads, writes=writes)
         except self._nccl.NCCLError as error:
-            remedy = "Give each rank a GPU of its own. NCCL_DEBUG=WARN says more."
-            raise ruda.DeviceError(f"NCCL failed: {error}", remedy=remedy) from None
+            raise _failed(error) from None
 
-    def _collect(self, function: Any, given: ruda.Tensor, result: ruda.Tensor, *details: int) -> None:
-        arguments = given.address, result.address, *details, self._handle
-        self._run(lambda stream: function(*arguments, stream), [given], [result])
+    def _collect(self, function: Any, given: ruda.Tensor, result: ruda.Tensor | None, *details: int) -> None:
+        """With no `result`, the function is given the one tensor twice, and only reads it."""
+        rest, failure = (*map(int, details), self._handle), self._nccl.NCCLError
+
+        def step(stream: int, source: int, to: int | None = None) -> None:
+            try:
+                function(source, source if to is None else to, *rest, stream)
+            except failure as error:
+                raise _failed(error) from None
+
+        self._client.enqueue(step, reads=[given], writes=[] if result is None else [result], addresses=True)
 
     def _reduction(self, result: ruda.Tensor, op: str) -> tuple[int, int, int]:
         return result.size, self._elements[result.dtype], getattr(self._nccl.RedOp, op.capitalize())
@@ -137,8 +154,7 @@ class Nccl:
         self._collect(self._nccl.all_gather, given, result, _bytes(given), self._byte)
 
     def broadcast(self, tensor: ruda.Tensor, root: int, is_root: bool) -> None:
-        arguments = tensor.address, tensor.address, _bytes(tensor), self._byte, root, self._handle
-        self._run(lambda stream: self._nccl.broadcast(*arguments, stream), [tensor], [] if is_root else [tensor])
+        self._collect(self._nccl.broadcast, tensor, None if is_root else tensor, _bytes(tensor), self._byte, root)
 
     def exchange(self, sent: Transfer, received: Transfer) -> None:
         def step(stream: int) -> None:

@@ -139,16 +139,19 @@ def _backward(name: str, slope: Any, grad_output: Any, input: Any, numbers: tupl
     return call.result()
 
 
+@ruda.planned
 def relu(input: Any, inplace: bool = False, *, out: Any = None) -> Any:
     """`max(input, 0)`."""
     return _activate("relu", _RELU, input, inplace, out)
 
 
+@ruda.planned
 def relu6(input: Any, inplace: bool = False, *, out: Any = None) -> Any:
     """`input`, held between 0 and 6."""
     return _activate("relu6", _CLIP, input, inplace, out, 0, 6)
 
 
+@ruda.planned
 def hardtanh(input: Any, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False, *, out: Any = None) -> Any:
     """`input`, held between `min_val` and `max_val`."""
     if min_val > max_val:
@@ -156,16 +159,19 @@ def hardtanh(input: Any, min_val: float = -1.0, max_val: float = 1.0, inplace: b
     return _activate("hardtanh", _CLIP, input, inplace, out, min_val, max_val)
 
 
+@ruda.planned
 def leaky_relu(input: Any, negative_slope: float = 0.01, inplace: bool = False, *, out: Any = None) -> Any:
     """`input` where it is positive, and elsewhere `input * negative_slope`."""
     return _activate("leaky_relu", _LEAKY, input, inplace, out, negative_slope)
 
 
+@ruda.planned
 def elu(input: Any, alpha: float = 1.0, inplace: bool = False, *, out: Any = None) -> Any:
     """`input` where it is positive, and elsewhere `alpha * (exp(input) - 1)`."""
     return _activate("elu", _ELU, input, inplace, out, alpha, 1, 1)
 
 
+@ruda.planned
 def celu(input: Any, alpha: float = 1.0, inplace: bool = False, *, out: Any = None) -> Any:
     """`input` where it is positive, and elsewhere `alpha * (exp(input / alpha) - 1)`."""
     if not alpha:
@@ -173,11 +179,13 @@ def celu(input: Any, alpha: float = 1.0, inplace: bool = False, *, out: Any = No
     return _activate("celu", _ELU, input, inplace, out, alpha, 1, 1 / alpha)
 
 
+@ruda.planned
 def selu(input: Any, inplace: bool = False, *, out: Any = None) -> Any:
     """`1.0507 * elu(input, 1.6733)`."""
     return _activate("selu", _ELU, input, inplace, out, _SELU_ALPHA, _SELU_SCALE, 1)
 
 
+@ruda.planned
 def gelu(input: Any, approximate: str = "none", *, out: Any = None) -> Any:
     """`input` times the normal distribution's share below it, by `erf`, or with `approximate="tanh"` by `tanh`."""
     if approximate not in _GELUS:
@@ -185,51 +193,61 @@ def gelu(input: Any, approximate: str = "none", *, out: Any = None) -> Any:
     return _activate("gelu", _GELUS[approximate], input, False, out)
 
 
+@ruda.planned
 def sigmoid(input: Any, *, out: Any = None) -> Any:
     """`1 / (1 + exp(-input))`."""
     return _activate("sigmoid", _SIGMOID, input, False, out)
 
 
+@ruda.planned
 def logsigmoid(input: Any, *, out: Any = None) -> Any:
     """`log(sigmoid(input))`, which stays exact where that underflows."""
     return _activate("logsigmoid", _LOGSIGMOID, input, False, out)
 
 
+@ruda.planned
 def hardsigmoid(input: Any, inplace: bool = False, *, out: Any = None) -> Any:
     """`relu6(input + 3) / 6`."""
     return _activate("hardsigmoid", _HARDSIGMOID, input, inplace, out)
 
 
+@ruda.planned
 def silu(input: Any, inplace: bool = False, *, out: Any = None) -> Any:
     """`input * sigmoid(input)`."""
     return _activate("silu", _SILU, input, inplace, out)
 
 
+@ruda.planned
 def hardswish(input: Any, inplace: bool = False, *, out: Any = None) -> Any:
     """`input * hardsigmoid(input)`."""
     return _activate("hardswish", _HARDSWISH, input, inplace, out)
 
 
+@ruda.planned
 def mish(input: Any, inplace: bool = False, *, out: Any = None) -> Any:
     """`input * tanh(softplus(input))`."""
     return _activate("mish", _MISH, input, inplace, out)
 
 
+@ruda.planned
 def tanh(input: Any, *, out: Any = None) -> Any:
     """The hyperbolic tangent."""
     return _activate("tanh", _TANH, input, False, out)
 
 
+@ruda.planned
 def softplus(input: Any, beta: float = 1.0, threshold: float = 20.0, *, out: Any = None) -> Any:
     """`log(1 + exp(beta * input)) / beta`, or `input` itself where `beta * input` is over `threshold`."""
     return _activate("softplus", _SOFTPLUS, input, False, out, beta, threshold)
 
 
+@ruda.planned
 def softsign(input: Any, *, out: Any = None) -> Any:
     """`input / (1 + abs(input))`."""
     return _activate("softsign", _SOFTSIGN, input, False, out)
 
 
+@ruda.planned
 def glu(input: Any, dim: int = -1, *, out: Any = None) -> Any:
     """The first half of `input` along `dim`, times the sigmoid of the second."""
     call = Call("glu", input, out=out)

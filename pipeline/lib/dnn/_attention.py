@@ -95,6 +95,7 @@ def splits_for(programs: int, most: int, room: int) -> int:
     return min(range(1, max(min(most, 4 * room // programs, 256), 1) + 1), key=cost)
 
 
+@ruda.planned
 def scaled_dot_product_attention(
     query: Any,
     key: Any,

@@ -25,6 +25,7 @@ class _Options(NamedTuple):
     groups: int
 
 
+@ruda.planned
 def conv2d(
     input: Any,
     weight: Any,
@@ -40,6 +41,7 @@ def conv2d(
     return _forward("conv2d", (input, weight, bias), _Options(2, stride, padding, dilation, groups), out)
 
 
+@ruda.planned
 def conv1d(
     input: Any,
     weight: Any,
@@ -55,6 +57,7 @@ def conv1d(
     return _forward("conv1d", (input, weight, bias), _Options(1, stride, padding, dilation, groups), out)
 
 
+@ruda.planned
 def conv2d_backward(
     grad_output: Any,
     input: Any,

@@ -29,6 +29,7 @@ def _add_back(indexes: Any, grad: Any, sums: Any, skipped: int) -> None:
         ruda.atomic.add(sums, (index, column), widened(grad[row, column]))
 
 
+@ruda.planned
 def embedding(
     input: Any,
     weight: Any,
@@ -96,6 +97,7 @@ def _turn_neighbours(
         out[2 * pair], out[2 * pair + 1] = both
 
 
+@ruda.planned
 def rotary_embedding(
     input: Any,
     cos_cache: Any,

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import ruda
+
 from .._calls import Call
 from .._products.dense import PLAIN, multiply
 from .._products.kernels import Epilogue
@@ -10,6 +12,7 @@ from ._arguments import require_one_dtype, require_usual_floats
 from ._rows import add_up
 
 
+@ruda.planned
 def linear(input: Any, weight: Any, bias: Any = None, *, out: Any = None) -> Any:
     """`input @ weight.T + bias`, for shapes (..., K), (N, K) and (N,). A `weight` of shape (K,) drops the last axis."""
     call = Call("linear", input, weight, bias, out=out)

@@ -141,6 +141,7 @@ class _Gradient(Function):
         return found
 
 
+@ruda.planned
 def cross_entropy(
     input: Any,
     target: Any,
@@ -176,6 +177,7 @@ def cross_entropy(
     return call.result(None if needs_more else backward)
 
 
+@ruda.planned
 def cross_entropy_backward(
     grad_output: Any,
     input: Any,

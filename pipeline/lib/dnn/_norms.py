@@ -120,6 +120,7 @@ def _differentiate(
             tile.store(place, (share, start), sums.sum(axis=0).reshape(1, n))
 
 
+@ruda.planned
 def layer_norm(
     input: Any,
     normalized_shape: int | Sequence[int],
@@ -135,6 +136,7 @@ def layer_norm(
     return call.result(lambda grad: layer_norm_backward(grad, input, normalized_shape, weight, bias, eps))
 
 
+@ruda.planned
 def rms_norm(
     input: Any, normalized_shape: int | Sequence[int], weight: Any = None, eps: float | None = None, *, out: Any = None
 ) -> Any:
@@ -144,6 +146,7 @@ def rms_norm(
     return call.result(lambda grad: rms_norm_backward(grad, input, normalized_shape, weight, eps))
 
 
+@ruda.planned
 def layer_norm_backward(
     grad_output: Any,
     input: Any,
@@ -158,6 +161,7 @@ def layer_norm_backward(
     return _backward("layer", (grad_output, input, weight, bias), normalized_shape, eps, out)
 
 
+@ruda.planned
 def rms_norm_backward(
     grad_output: Any,
     input: Any,

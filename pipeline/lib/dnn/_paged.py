@@ -41,6 +41,7 @@ def _decode(out: Any, parts: Any, inputs: Any, scale: Any, splits: Any, sizes: A
     average.store(out, parts)
 
 
+@ruda.planned
 def paged_attention(
     query: Any,
     key_cache: Any,

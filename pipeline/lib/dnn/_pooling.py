@@ -171,6 +171,7 @@ def _gradient(name: str, grad: Any, input: Any, axes: Sequence[Any], divisor: An
     return (call.result(),)
 
 
+@ruda.planned
 def max_pool2d(
     input: Any,
     kernel_size: Sides,
@@ -202,6 +203,7 @@ def _pool(call: Call, x: ruda.Tensor, out: ruda.Tensor, axes: Sequence[_Sliding]
         _average(x, ruda.partition(out, _box(x, out, Window(axes[0].axis, axes[1].axis))), *axes, divisor)
 
 
+@ruda.planned
 def avg_pool2d(
     input: Any,
     kernel_size: Sides,
@@ -225,6 +227,7 @@ def avg_pool2d(
     return call.result(lambda grad: _gradient("avg_pool2d", grad, input, axes, divisor))
 
 
+@ruda.planned
 def adaptive_avg_pool2d(input: Any, output_size: int | Sequence[int | None], *, out: Any = None) -> Any:
     """The means of so many windows, which together cover each image. None keeps an axis's length."""
     call = Call("adaptive_avg_pool2d", input, out=out)

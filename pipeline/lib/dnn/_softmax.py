@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+import ruda
+
 from .._calls import Call
 from .._types import FLOAT, category, dtype_named
 from ._arguments import axis_of, is_usual_float, require_usual_floats
@@ -68,11 +70,13 @@ class _Gradient(Function):
         return weights * (1 / total) * (grad - common) if self.form == "softmax" else grad - weights * common
 
 
+@ruda.planned
 def softmax(input: Any, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None, *, out: Any = None) -> Any:
     """`exp(input)` over its sum along `dim`. With a `dtype`, the input is cast to that first."""
     return _forward("softmax", input, dim, dtype, out)
 
 
+@ruda.planned
 def log_softmax(input: Any, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None, *, out: Any = None) -> Any:
     """The logarithm of `softmax`, which stays exact where that underflows."""
     return _forward("log_softmax", input, dim, dtype, out)

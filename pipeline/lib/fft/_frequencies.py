@@ -21,11 +21,13 @@ def roll(x: Any, y: Any, shifts: tuple[int, ...]) -> None:
     y[place] = x[tuple(i - shift + length if i < shift else i - shift for i, shift, length in axes)]
 
 
+@ruda.planned
 def fftshift(x: Any, axes: Axes = None, *, out: Any = None) -> Any:
     """Rolls `axes`, by default all, so that the frequency 0 is in the middle."""
     return _shifted(Call("fftshift", x, out=out), axes, 1)
 
 
+@ruda.planned
 def ifftshift(x: Any, axes: Axes = None, *, out: Any = None) -> Any:
     """The inverse of `fftshift`."""
     return _shifted(Call("ifftshift", x, out=out), axes, -1)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,7 @@ def run(call: Call, x: ruda.Tensor, y: ruda.Tensor, axis: int, n: int, source: F
     pads, machine = x_length < (n // 2 + 1 if source is Form.MIRRORED else n), machine_of(call.client, dtype)
     plan = plan_for(Problem(machine, n, axis, source, pads, is_paired, reads_across, writes_across))
 
-    tables = _tables.on_device(plan, plan.recipes, call.client, dtype)
+    tables = ruda.each_time(partial(_tables.on_device, plan, plan.recipes, call.client, dtype))
     for place, (kernel, p) in enumerate(plan.passes):
         to, own = y, signs if place == 0 else signs._replace(imag_in=1.0)
         if place < len(tables) - 1:

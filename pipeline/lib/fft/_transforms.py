@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+import ruda
+
 from .._calls import Call
 from .._types import COMPLEX, FLOAT, DType, category
 from . import _plans
@@ -32,31 +34,37 @@ _POWERS = {None: (0, 1), "backward": (0, 1), "ortho": (0.5, 0.5), "forward": (1,
 """Of the length, by which each `norm` divides a forward and an inverse transform."""
 
 
+@ruda.planned
 def fft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Any = None) -> Any:
     """The transform along one axis, which is first cut or filled with zeros to `n` points."""
     return _transform(Call("fft", a, out=out), [(_FFT, n, axis)], norm)
 
 
+@ruda.planned
 def ifft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Any = None) -> Any:
     """The inverse of `fft`."""
     return _transform(Call("ifft", a, out=out), [(_IFFT, n, axis)], norm)
 
 
+@ruda.planned
 def rfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Any = None) -> Any:
     """The first `n // 2 + 1` points of a real array's transform. The rest are their conjugates."""
     return _transform(Call("rfft", a, out=out), [(_RFFT, n, axis)], norm)
 
 
+@ruda.planned
 def irfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Any = None) -> Any:
     """The inverse of `rfft`. `n` is the result's length, by default an even one."""
     return _transform(Call("irfft", a, out=out), [(_IRFFT, n, axis)], norm)
 
 
+@ruda.planned
 def hfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Any = None) -> Any:
     """The real transform of a Hermitian signal, from its first half. `n` is the result's length."""
     return _transform(Call("hfft", a, out=out), [(_HFFT, n, axis)], norm)
 
 
+@ruda.planned
 def ihfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: Any = None) -> Any:
     """The inverse of `hfft`."""
     return _transform(Call("ihfft", a, out=out), [(_IHFFT, n, axis)], norm)
@@ -64,69 +72,76 @@ def ihfft(a: Any, n: int | None = None, axis: int = -1, norm: Norm = None, out: 
 
 def fftn(a: Any, s: Lengths = None, axes: Lengths = None, norm: Norm = None, out: Any = None) -> Any:
     """`fft` along each of `axes`, by default all, with the lengths `s`."""
-    return _of_axes(Call("fftn", a, out=out), _FFT, s, axes, norm)
+    return _of_axes("fftn", a, out, _FFT, s, axes, norm)
 
 
 def ifftn(a: Any, s: Lengths = None, axes: Lengths = None, norm: Norm = None, out: Any = None) -> Any:
     """The inverse of `fftn`."""
-    return _of_axes(Call("ifftn", a, out=out), _IFFT, s, axes, norm)
+    return _of_axes("ifftn", a, out, _IFFT, s, axes, norm)
 
 
 def rfftn(a: Any, s: Lengths = None, axes: Lengths = None, norm: Norm = None, out: Any = None) -> Any:
     """`rfft` along the last of `axes`, and `fft` along the others."""
-    return _of_axes(Call("rfftn", a, out=out), _RFFT, s, axes, norm)
+    return _of_axes("rfftn", a, out, _RFFT, s, axes, norm)
 
 
 def irfftn(a: Any, s: Lengths = None, axes: Lengths = None, norm: Norm = None, out: Any = None) -> Any:
     """The inverse of `rfftn`."""
-    return _of_axes(Call("irfftn", a, out=out), _IRFFT, s, axes, norm)
+    return _of_axes("irfftn", a, out, _IRFFT, s, axes, norm)
 
 
 def fft2(a: Any, s: Lengths = None, axes: Lengths = (-2, -1), norm: Norm = None, out: Any = None) -> Any:
     """`fftn`, by default of the last two axes."""
-    return _of_axes(Call("fft2", a, out=out), _FFT, s, axes, norm)
+    return _of_axes("fft2", a, out, _FFT, s, axes, norm)
 
 
 def ifft2(a: Any, s: Lengths = None, axes: Lengths = (-2, -1), norm: Norm = None, out: Any = None) -> Any:
     """The inverse of `fft2`."""
-    return _of_axes(Call("ifft2", a, out=out), _IFFT, s, axes, norm)
+    return _of_axes("ifft2", a, out, _IFFT, s, axes, norm)
 
 
 def rfft2(a: Any, s: Lengths = None, axes: Lengths = (-2, -1), norm: Norm = None, out: Any = None) -> Any:
     """`rfftn`, by default of the last two axes."""
-    return _of_axes(Call("rfft2", a, out=out), _RFFT, s, axes, norm)
+    return _of_axes("rfft2", a, out, _RFFT, s, axes, norm)
 
 
 def irfft2(a: Any, s: Lengths = None, axes: Lengths = (-2, -1), norm: Norm = None, out: Any = None) -> Any:
     """The inverse of `rfft2`."""
-    return _of_axes(Call("irfft2", a, out=out), _IRFFT, s, axes, norm)
+    return _of_axes("irfft2", a, out, _IRFFT, s, axes, norm)
 
 
 def hfftn(a: Any, s: Lengths = None, axes: Lengths = None, norm: Norm = None, out: Any = None) -> Any:
     """As in SciPy: `fft` along all but the last of `axes`, and `hfft` along that."""
-    return _of_axes(Call("hfftn", a, out=out), _HFFT, s, axes, norm)
+    return _of_axes("hfftn", a, out, _HFFT, s, axes, norm)
 
 
 def ihfftn(a: Any, s: Lengths = None, axes: Lengths = None, norm: Norm = None, out: Any = None) -> Any:
     """The inverse of `hfftn`."""
-    return _of_axes(Call("ihfftn", a, out=out), _IHFFT, s, axes, norm)
+    return _of_axes("ihfftn", a, out, _IHFFT, s, axes, norm)
 
 
 def hfft2(a: Any, s: Lengths = None, axes: Lengths = (-2, -1), norm: Norm = None, out: Any = None) -> Any:
     """`hfftn`, by default of the last two axes."""
-    return _of_axes(Call("hfft2", a, out=out), _HFFT, s, axes, norm)
+    return _of_axes("hfft2", a, out, _HFFT, s, axes, norm)
 
 
 def ihfft2(a: Any, s: Lengths = None, axes: Lengths = (-2, -1), norm: Norm = None, out: Any = None) -> Any:
     """The inverse of `hfft2`."""
-    return _of_axes(Call("ihfft2", a, out=out), _IHFFT, s, axes, norm)
+    return _of_axes("ihfft2", a, out, _IHFFT, s, axes, norm)
 
 
-def _of_axes(call: Call, kind: _Kind, s: Lengths, axes: Lengths, norm: Norm) -> Any:
-    shape, is_hermitian = call.tensors[0].shape, kind.source is Form.MIRRORED
+def _of_axes(name: str, a: Any, out: Any, kind: _Kind, s: Lengths, axes: Lengths, norm: Norm) -> Any:
+    """A plan would not repeat the warning."""
     if s is not None and (axes is None or None in list(s)):
         advice = "give `axes` with `s`" if axes is None else "`s` should hold no None"
-        warnings.warn(f"{call.name}: {advice}, as NumPy 2 deprecates that", DeprecationWarning, stacklevel=3)
+        warnings.warn(f"{name}: {advice}, as NumPy 2 deprecates that", DeprecationWarning, stacklevel=3)
+    return _along_axes(name, a, out, kind, s, axes, norm)
+
+
+@ruda.planned
+def _along_axes(name: str, a: Any, out: Any, kind: _Kind, s: Lengths, axes: Lengths, norm: Norm) -> Any:
+    call = Call(name, a, out=out)
+    shape, is_hermitian = call.tensors[0].shape, kind.source is Form.MIRRORED
     axes = range(-len(shape if s is None else s), 0) if axes is None else axes
     axes = [normalize_axis_index(axis, len(shape)) for axis in axes]
     lengths: list[Any] = [shape[axis] for axis in axes] if s is None else list(s)

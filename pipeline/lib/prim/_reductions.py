@@ -19,6 +19,7 @@ from ._orders import order_of, require_order
 Axes = int | tuple[int, ...] | None
 
 
+@ruda.planned
 def sum(
     a: Any,
     axis: Axes = None,
@@ -38,6 +39,7 @@ def sum(
     return call.result()
 
 
+@ruda.planned
 def min(
     a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
@@ -45,6 +47,7 @@ def min(
     return _extreme("min", a, axis, out, keepdims, initial, where)
 
 
+@ruda.planned
 def max(
     a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
@@ -52,11 +55,13 @@ def max(
     return _extreme("max", a, axis, out, keepdims, initial, where)
 
 
+@ruda.planned
 def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """`numpy.argmin`: the first place of NaN, or else of the least element."""
     return _place("argmin", a, axis, out, keepdims)
 
 
+@ruda.planned
 def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """`numpy.argmax`: the first place of NaN, or else of the greatest element."""
     return _place("argmax", a, axis, out, keepdims)

@@ -17,6 +17,7 @@ ROUNDS = 8
 """The steps in a chunk of a line that takes two passes."""
 
 
+@ruda.planned
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     """`numpy.cumsum`. Floats are added in at least 32 bits, and in the same order in every run."""
     call = Call("cumsum", a, out=out)

@@ -28,6 +28,7 @@ _MOST_SELECTED = 2048
 """Putting the chosen groups in order takes the square of this."""
 
 
+@ruda.planned
 def sort(
     a: Any,
     axis: int | None = -1,
@@ -47,6 +48,7 @@ def sort(
     return call.result()
 
 
+@ruda.planned
 def argsort(
     a: Any,
     axis: int | None = -1,
@@ -64,6 +66,7 @@ def argsort(
     return call.result()
 
 
+@ruda.planned
 def topk(input: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Any = None) -> TopK:
     """`torch.topk`, always sorted. NaN is the greatest, and of equal elements the first comes first."""
     call = Call("topk", input, out=tuple(out) if isinstance(out, list) else out)
