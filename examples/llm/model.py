@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import fused
 import numpy as np
@@ -19,8 +18,7 @@ STRETCH = 64
 """The cached tokens that one program attends to."""
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     before_attention: Norm
     qkv: tuple[Linear, ...]
     head_norms: tuple[Norm | None, ...]
@@ -58,6 +56,8 @@ class Model:
         self._mixed, self._shares = client.empty((*parts, a.head_size), f32), client.empty(parts, f32)
         self._attended = client.empty((a.groups, parts[2], a.head_size), f32)
         self._gated = client.empty(a.hidden, f32)
+        self._steps: dict[Sampler, Any] = {}
+        """The graph for the last sampler."""
 
     def _layer(self, prefix: str) -> Layer:
         a, weights = self.architecture, self._weights
@@ -83,11 +83,13 @@ class Model:
 
     def generate(self, prompt: Sequence[int], sample: Sampler) -> Iterator[int]:
         """Tokens, until the cache is full. After the first, each is one replay of a graph."""
-        with self.client.capture() as step:
-            self.decode()
-            sample(self.logits, self.position, self.token)
         self.prefill(prompt)
         sample(self.logits, self.position, self.token)
+        if (step := self._steps.get(sample)) is None:
+            with self.client.capture() as step:
+                self.decode()
+                sample(self.logits, self.position, self.token)
+            self._steps = {sample: step}
         yield int(self.token[0])
         for _ in range(len(prompt), self.capacity):
             step.replay()
@@ -137,27 +139,31 @@ class Model:
         self._score()
 
     def _take_in(self, tokens: ruda.Tensor, start: int) -> ruda.Tensor:
-        a, count, end = self.architecture, len(tokens), start + len(tokens)
-        x, normal = self.client.empty((count, a.width), f32), self.client.empty((count, a.width), self._table.dtype)
+        x = self.client.empty((len(tokens), self.architecture.width), f32)
         fused.embed.over(x.shape)(self._table, tokens, x)
-
-        def linears(norm: Norm, *chosen: Linear) -> list[ruda.Tensor]:
-            dnn.rms_norm(x, (a.width,), *norm, out=normal)
-            return [dnn.linear(normal, *linear) for linear in chosen]
-
         for layer in self._layers:
-            q, k, v = (
-                one.reshape(count, -1, a.head_size).transpose(1, 0, 2)
-                for one in linears(layer.before_attention, *layer.qkv)
-            )
-            turned = self.client.empty(q.shape, q.dtype)
-            for heads, norm, out in zip((q, k), layer.head_norms, (turned, layer.keys[:, start:end]), strict=True):
-                fused.rotate(heads, start, self._rotation, norm, partition(out, (1, 16, a.head_size)))
-            layer.values[:, start:end] = v
-            keys, values = layer.keys[:, :end], layer.values[:, :end]
-            dnn.scaled_dot_product_attention(turned, keys, values, "causal_lower_right", enable_gqa=True, out=q)
-            fused.add.over(x.shape)(dnn.linear(q.transpose(1, 0, 2).reshape(count, -1), *layer.output), x)
-            opening, signal = linears(layer.before_feed_forward, *layer.gated)
-            fused.gate.over(signal.shape)(opening, signal)
-            fused.add.over(x.shape)(dnn.linear(signal, *layer.down), x)
+            pass_through(layer, self._rotation, x, start)
         return x
+
+
+@ruda.planned
+def pass_through(layer: Layer, rotation: Rotation, x: ruda.Tensor, start: int) -> None:
+    """Takes a row of `x` for each token from `start` on. The layers are alike, so most follow an earlier one's plan."""
+    (count, width), size, end = x.shape, layer.keys.shape[2], start + len(x)
+    normal = x.client.empty(x.shape, layer.keys.dtype)
+
+    def linears(norm: Norm, *chosen: Linear) -> list[ruda.Tensor]:
+        dnn.rms_norm(x, (width,), *norm, out=normal)
+        return [dnn.linear(normal, *linear) for linear in chosen]
+
+    q, k, v = (one.reshape(count, -1, size).transpose(1, 0, 2) for one in linears(layer.before_attention, *layer.qkv))
+    turned = x.client.empty(q.shape, q.dtype)
+    for heads, norm, out in zip((q, k), layer.head_norms, (turned, layer.keys[:, start:end]), strict=True):
+        fused.rotate(heads, start, rotation, norm, partition(out, (1, 16, size)))
+    layer.values[:, start:end] = v
+    keys, values = layer.keys[:, :end], layer.values[:, :end]
+    dnn.scaled_dot_product_attention(turned, keys, values, "causal_lower_right", enable_gqa=True, out=q)
+    fused.add.over(x.shape)(dnn.linear(q.transpose(1, 0, 2).reshape(count, -1), *layer.output), x)
+    opening, signal = linears(layer.before_feed_forward, *layer.gated)
+    fused.gate.over(signal.shape)(opening, signal)
+    fused.add.over(x.shape)(dnn.linear(signal, *layer.down), x)
