@@ -140,14 +140,15 @@ def gather():
     return Job(kernels.gather, lambda k: k.over(len(out))(x, picks, out), peer, out, x[picks], 2 * GIB)
 
 
-def launch(own_tensors, beside_triton):
-    def host_clock(work, launches=500):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(launches):
-            work()
-        return (time.perf_counter() - start) / launches
+def host_clock(work, launches=500):
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(launches):
+        work()
+    return (time.perf_counter() - start) / launches
 
+
+def launch(own_tensors, beside_triton):
     x, y, out = (_random(1024) for _ in range(3))
     a, b, c = map(ruda.ComputeClient().array, (x, y, out)) if own_tensors else (x, y, out)
     (add := kernels.add).over(1024)(a, b, c)

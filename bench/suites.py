@@ -13,7 +13,7 @@ from .harness import Unavailable, figures_in, outcome
 _NVRTC = {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "nvrtc"}
 _PTX = {"RUDA_DEVICE": "cuda", "RUDA_CUDA_COMPILER": "ptx", "RUDA_PTX_VERSION": os.getenv("RUDA_PTX_VERSION", "8.8")}
 
-LIBRARIES = "blas", "dnn", "conv", "fft", "sparse", "prim", "random", "ccl"
+LIBRARIES = "blas", "dnn", "conv", "fft", "sparse", "prim", "random", "ccl", "calls"
 
 SUITES = {
     "cpu": ("cpu", {"RUDA_DEVICE": "cpu"}),
