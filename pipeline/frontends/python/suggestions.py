@@ -49,7 +49,8 @@ def host_name(function: Any) -> str | None:
     module = ".".join(parts[:3] if parts[:2] == ["ruda", "lib"] else parts[:1])
     if parts[0] != "ruda" or module == "ruda.lib.random" or module not in sys.modules:
         return None
-    return f"{module}.{name}" if vars(sys.modules[module]).get(name) is function else None
+    names = vars(sys.modules[module])
+    return f"{module}.{name}" if name in names.get("__all__", ()) and names.get(name) is function else None
 
 
 def for_tensor(name: str) -> str | None:
