@@ -52,3 +52,25 @@ def sampled_verification(request, monkeypatch):
 
     monkeypatch.setattr(compiler, "run_pass", lambda module, step, checked: run_pass(module, step, False))
     monkeypatch.setattr(compiler, "run_passes", run_and_verify)
+
+
+@pytest.fixture
+def client(device):
+    import ruda
+
+    return ruda.ComputeClient()
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+@pytest.fixture
+def place(device, torch):
+    """PyTorch's name for the device."""
+    if not device.startswith(("cuda", "hip")):
+        return "cpu"
+    if not torch.cuda.is_available() or bool(torch.version.hip) != (device == "hip"):
+        pytest.skip("this PyTorch is not built for the device")
+    return "cuda"

@@ -25,6 +25,7 @@ from ruda.backends.nvidia.architectures import ARCHITECTURES
 from ruda.dialects import tile
 from ruda.driver import compiler, placement
 from ruda.runtime import devices
+from ruda.runtime.sim import unproved
 
 DEVICES = REAL | {"mlir": {"RUDA_DEVICE": "upstream"}}
 LESSER = {f"vulkan-{name}": {"RUDA_DEVICE": f"vulkan_{name}"} for name in portable.WITHOUT}
@@ -151,6 +152,13 @@ def device(request, monkeypatch, sampled_verification):
     ruda.sync()
     if faults:
         raise faults[0]
+
+
+@pytest.fixture
+def found():
+    """What `sim` finds with the proofs off."""
+    with unproved() as findings:
+        yield findings
 
 
 def validate_spirv(monkeypatch, faults):

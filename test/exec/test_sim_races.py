@@ -9,15 +9,8 @@ import pytest
 import ruda
 from ruda import atomic
 from ruda.backends.interpreter import backend, shadow
-from ruda.runtime.sim import unproved
 
-pytestmark = pytest.mark.parametrize("device", ["sim"], indirect=True)
-
-
-@pytest.fixture(autouse=True)
-def found():
-    with unproved() as findings:
-        yield findings
+pytestmark = [pytest.mark.parametrize("device", ["sim"], indirect=True), pytest.mark.usefixtures("found")]
 
 
 def zeros(*shape):

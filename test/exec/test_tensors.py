@@ -24,26 +24,6 @@ def ramp(*shape):
 
 
 @pytest.fixture
-def client(device):
-    return ruda.ComputeClient()
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch", reason="PyTorch is not installed")
-
-
-@pytest.fixture
-def place(device, torch):
-    """PyTorch's name for the device."""
-    if not device.startswith(("cuda", "hip")):
-        return "cpu"
-    if not torch.cuda.is_available() or bool(torch.version.hip) != (device == "hip"):
-        pytest.skip("this PyTorch is not built for the device")
-    return "cuda"
-
-
-@pytest.fixture
 def exports(device):
     portable.need(not portable.is_portable(), "memory that other libraries can use")
 

@@ -66,19 +66,3 @@ def device(request, monkeypatch):
     plans.forget()
     yield request.param
     ruda.sync()
-
-
-@pytest.fixture
-def client(device):
-    return ruda.ComputeClient()
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch", reason="PyTorch is not installed")
-
-
-@pytest.fixture
-def place(device):
-    """PyTorch's name for the device."""
-    return "cuda" if device.startswith(("cuda", "hip")) else "cpu"
