@@ -110,3 +110,8 @@ def assert_like_numpy(function, *arrays, tolerance=0):
             np.testing.assert_allclose(exact(got), exact(want), tolerance, tolerance, err_msg=f"result {place}")
         else:
             assert_equal(got, want, f"result {place}")
+
+
+def packed(values):
+    codes = values.view(np.uint8)
+    return codes[:, ::2] | codes[:, 1::2] << 4
