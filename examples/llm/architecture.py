@@ -62,6 +62,15 @@ class Architecture:
             )
         except KeyError as error:
             raise ModelError(f"config.json has no {error}") from None
+        except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
+            raise ModelError(f"config.json has a value of the wrong kind: {error}") from None
+
+    def __post_init__(self) -> None:
+        sizes = self.layers, self.width, self.hidden, self.heads, self.groups, self.head_size, self.vocabulary
+        if not all(type(size) is int and size > 0 for size in (*sizes, self.context)):
+            raise ModelError("config.json has a size that is not a positive integer")
+        if self.heads % self.groups:
+            raise ModelError(f"config.json has {self.heads} heads, which do not make {self.groups} equal groups")
 
     def shapes(self) -> Iterator[tuple[str, tuple[int, ...]]]:
         """Each weight of a checkpoint."""
@@ -97,9 +106,10 @@ def _rotation(config: Mapping[str, Any], head_size: int) -> tuple[tuple[float, .
     rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
     kind = rope.get("rope_type", rope.get("type", "default"))
     theta = rope.get("rope_theta", config.get("rope_theta", 1e4))
-    pairs, factor, amplitude = np.arange(head_size // 2), rope.get("factor", 1), 1.0
+    pairs, amplitude = np.arange(head_size // 2), 1.0
     plain = theta ** (-2 * pairs / head_size)
     trained = rope.get("original_max_position_embeddings", config["max_position_embeddings"])
+    factor = rope.get("factor") or config["max_position_embeddings"] / trained
     if kind in ("default", "linear"):
         slowed = np.full(len(pairs), kind == "linear", float)
     elif kind == "llama3":

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,9 @@ class Checkpoint:
             raise
         except Exception as error:
             raise ModelError(f"{self._folder / 'tokenizer.json'} is damaged: {error}") from None
+        # The file may keep these from training, and they would change the prompt.
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
 
     def _fetch(self, *patterns: str) -> Path:
         if (folder := Path(self._name).expanduser()).is_dir():
@@ -51,21 +55,37 @@ class Checkpoint:
         except FileNotFoundError:
             raise ModelError(f"{self._name} has no {file}") from None
 
-    def _json(self, file: str, optional: bool = False) -> Any:
+    def _json(self, file: str, optional: bool = False) -> dict[str, Any]:
         try:
-            return {} if optional and not (self._folder / file).exists() else json.loads(self._text(file))
-        except ValueError as error:
+            return {} if optional and not (self._folder / file).exists() else {**json.loads(self._text(file))}
+        except (ValueError, TypeError) as error:
             raise ModelError(f"{self._folder / file} is damaged: {error}") from None
 
     @property
     def stop_tokens(self) -> set[int]:
         given = (self._config | self._json("generation_config.json", optional=True)).get("eos_token_id")
-        return set(given) if isinstance(given, list) else {given} - {None}
+        return set(given) if isinstance(given, list) else set() if given is None else {given}
 
     def encode(self, prompt: str, chat: bool) -> list[int]:
         # A template writes the special tokens itself.
         text = self._as_chat(prompt) if chat else prompt
-        return list(self.tokenizer.encode(text, add_special_tokens=not chat).ids)
+        tokens = list(self.tokenizer.encode(text, add_special_tokens=not chat).ids)
+        if max(tokens, default=0) >= self.architecture.vocabulary:
+            raise ModelError(f"tokenizer.json gives the token {max(tokens)}, which the model does not have")
+        return tokens
+
+    def spell(self, prompt: list[int], tokens: Iterable[int]) -> Iterator[str]:
+        """Their text as it comes. A token's spaces depend on the one before it, and a character may span several."""
+        before, held, text = prompt, [], ""
+        for token in tokens:
+            held.append(token)
+            start, whole = self.tokenizer.decode(before), self.tokenizer.decode(before + held)
+            # Some tokenizers spoil a whole run of bytes if one of them is no UTF-8.
+            text = whole[len(start) :] if whole.startswith(start) else self.tokenizer.decode(held)
+            if text and not text.endswith("\N{REPLACEMENT CHARACTER}"):
+                yield text
+                before, held, text = held, [], ""
+        yield text
 
     def _as_chat(self, prompt: str) -> str:
         settings = self._json("tokenizer_config.json", optional=True)

@@ -1,17 +1,16 @@
 """Continue a prompt with a Llama or Qwen3 model. All the arithmetic is Ruda's, on the device in RUDA_DEVICE."""
 
 import argparse
-import itertools
 import secrets
 import signal
 import sys
 import time
+from collections.abc import Iterator
 
 from architecture import ModelError
 from checkpoint import Checkpoint
 from model import Model, require_room
 from sampler import Sampler
-from tokenizers.decoders import DecodeStream
 
 import ruda
 
@@ -27,14 +26,18 @@ def parse() -> argparse.Namespace:
     parser.add_argument(
         "--top-p", type=float, metavar="P", help="sample from the fewest that together have the share P"
     )
-    parser.add_argument("--temperature", type=float, metavar="T", help="of that sampling; 1 by default")
-    parser.add_argument("--seed", type=int, help="makes that sampling repeatable")
+    parser.add_argument("--temperature", type=float, metavar="T", help="sample at this temperature; 1 by default")
+    parser.add_argument("--seed", type=int, help="makes sampling repeatable")
     options = parser.parse_args()
     for name, most in ("max_tokens", None), ("top_k", None), ("top_p", 1), ("temperature", None):
         if (value := getattr(options, name)) is not None and not 0 < value <= (most or value):
             parser.error(f"--{name.replace('_', '-')} must be above 0" + f" and at most {most}" * bool(most))
-    if options.temperature is not None and options.top_k is None and options.top_p is None:
-        parser.error("--temperature needs --top-k or --top-p")
+    if options.temperature is not None and options.top_p is None:
+        options.top_p = 1.0
+    try:
+        options.prompt.encode()
+    except UnicodeError:
+        parser.error("the prompt is not valid UTF-8")
     return options
 
 
@@ -52,11 +55,18 @@ def run(options: argparse.Namespace) -> None:
     seed = secrets.randbits(63) if options.seed is None else options.seed % 2**63
     tokens = model.generate(prompt, Sampler(options.top_k, options.top_p, options.temperature or 1.0, seed))
 
-    stream, stop_tokens, times = DecodeStream(prompt, skip_special_tokens=True), checkpoint.stop_tokens, []
+    stop_tokens, times = checkpoint.stop_tokens, []
+
+    def until_the_end() -> Iterator[int]:
+        for token in tokens:
+            if token in stop_tokens:
+                return
+            times.append(time.perf_counter())
+            yield token
+
     started = time.perf_counter()
-    for token in itertools.takewhile(lambda token: token not in stop_tokens, tokens):
-        times.append(time.perf_counter())
-        print(stream.step(checkpoint.tokenizer, token) or "", end="", flush=True)
+    for text in checkpoint.spell(prompt, until_the_end()):
+        print(text, end="", flush=True)
     print(flush=True)
     report = f"{len(prompt):,} tokens in and {len(times):,} out, on {client.capabilities.device}"
     if times:
@@ -74,5 +84,5 @@ if __name__ == "__main__":
         signal.signal(signal.Signals[name], signal.SIG_DFL)
     try:
         run(parse())
-    except (ModelError, ruda.DeviceError, ruda.ConfigError) as error:
+    except (ModelError, OSError, ruda.DeviceError, ruda.ConfigError, ruda.UnsupportedError) as error:
         sys.exit(f"error: {'. '.join(line.rstrip('.') for line in str(error).splitlines())}")

@@ -10,6 +10,8 @@ from ruda import ReadOnly, Tensor, f32, tile
 from ruda.lib import prim, random
 
 STEP = 512
+COLDEST = 1e-30
+"""A lower temperature could round to 0 in f32."""
 
 
 @ruda.kernel
@@ -53,4 +55,4 @@ class Sampler:
             prim.argmax(logits, keepdims=True, out=out)
         else:
             best, tokens = prim.topk(logits, min(self.top_k or len(logits), len(logits)))
-            draw[1, None](best, tokens, self.temperature, self.top_p or 1.0, self.seed, position, out)
+            draw[1, None](best, tokens, max(self.temperature, COLDEST), self.top_p or 1.0, self.seed, position, out)

@@ -101,13 +101,13 @@ def test_greedy_text_is_that_of_transformers(torch):
 
 
 @pytest.mark.only("cpu", "wgpu", "cuda")
-@pytest.mark.parametrize("top_k, top_p, temperature", [(3, None, 1), (None, 0.6, 2), (900, 0.95, 1)])
+@pytest.mark.parametrize("top_k, top_p, temperature", [(3, None, 1), (None, 0.6, 2), (900, 0.95, 1), (5, None, 1e-60)])
 def test_sampling_draws_from_the_kept_tokens_by_their_odds(engine, client, top_k, top_p, temperature):
     from ruda.lib import random
 
     logits = np.random.default_rng(0).standard_normal(3000).astype(np.float32)
     order = np.argsort(-logits)[:top_k]
-    running = np.cumsum(np.exp(logits[order] / temperature), dtype=float)
+    running = np.cumsum(np.exp((logits[order] - logits.max()).astype(float) / temperature))
     kept = running[min(np.searchsorted(running, (top_p or 1) * running[-1]), len(running) - 1)]
     sample, out = engine.sampler.Sampler(top_k, top_p, temperature, seed=5), client.zeros(1, ruda.i64)
     for position in range(20):
@@ -123,6 +123,24 @@ def test_a_seed_repeats_a_sample_until_the_context_is_full(tmp_path):
 
 
 @pytest.mark.only("cpu")
+def test_text_survives_split_and_invalid_characters(engine, tmp_path):
+    from tokenizers import Tokenizer, decoders, models
+
+    pieces = {f"<0x{byte:02X}>": byte for byte in range(256)} | {"▁a": 256, "b": 257}
+    tokenizer = Tokenizer(models.BPE(pieces, [], byte_fallback=True))
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    tokenizer.decoder = decoders.Sequence(steps)
+    tokenizer.enable_truncation(2)
+    tokenizer.enable_padding(length=9)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "config.json").write_text(json.dumps(SMALL | {"model_type": "llama"}))
+    checkpoint = engine.checkpoint.Checkpoint(str(tmp_path))
+    assert (prompt := checkpoint.encode("b\ufffd", chat=False)) == [257, *"\ufffd".encode()]
+    tokens = [256, *"☕é".encode(), 0xE2, 256, 257, 0xE2]
+    assert list(checkpoint.spell(prompt, tokens)) == [" a", "☕", "é", "\ufffd a", "b", "\ufffd"]
+
+
+@pytest.mark.only("cpu")
 def test_each_problem_gets_one_line(tmp_path):
     def refusal(*arguments, **changes):
         (tmp_path / "config.json").write_text(json.dumps(config | changes))
@@ -135,6 +153,8 @@ def test_each_problem_gets_one_line(tmp_path):
     assert "the architecture 'gpt2' is unknown" in refusal("w1", model_type="gpt2")
     assert "GiB, and cpu has" in refusal("w1", hidden_size=1 << 30)
     assert "has 513 tokens, and the model's context is 512" in refusal("w1 " * 513)
+    assert "not a positive integer" in refusal("w1", num_hidden_layers="2")
+    assert "gives the token 250" in refusal("w250", vocab_size=200)
     assert "has no chat template" in refusal("w1", "--chat")
     assert "but config.json says (300, 192)" in refusal("w1", hidden_size=192)
     (shard := sorted(tmp_path.glob("*.safetensors"))[-1]).write_bytes(shard.read_bytes()[:-9])
