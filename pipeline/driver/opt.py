@@ -32,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ruda-opt", description=__doc__, allow_abbrev=False)
     parser.add_argument("file", metavar="FILE", nargs="?", default="-", help="the IR; - is standard input")
     parser.add_argument("-p", "--passes", default="", help=f"a,b{{option=1}}, from: {', '.join(table.PASSES)}")
-    parser.add_argument("-t", "--target", help="finish compiling, and print code: cpu, cuda, llvm or ptx, with options")
+    parser.add_argument("-t", "--target", help="finish compiling, and print code: a target or llvm, with options")
     parser.add_argument("--load", action="append", default=[], metavar="PLUGIN", help="run this Python file first")
     parser.add_argument("--split-input-file", action="store_true", help="treat the parts between `// -----` separately")
     parser.add_argument("--verify-diagnostics", action="store_true", help="expect the `// expected-error {{text}}`s")
