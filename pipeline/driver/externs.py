@@ -83,7 +83,8 @@ def _gathered(text: str, folder: Path, headers: dict[str, str]) -> str:
                 headers[path] = _gathered(file.read_text("utf-8", "replace"), Path(path).parent, headers)
             except OSError as error:
                 raise CompileError(f"cannot read {path}: {error.strerror}", remedy="Check the file.") from None
-        return f'#include "{path}"'
+        # A header's name has no escapes.
+        return f"#include <{path}>" if '"' in path else f'#include "{path}"'
 
     # NVRTC takes a byte order mark in a text for a token.
     return _INCLUDE.sub(resolved, text.removeprefix("\ufeff"))

@@ -1,6 +1,7 @@
 """Prints a legal kernel's body in a C-like language. A vector becomes one variable or expression for each lane."""
 
 import contextlib
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -74,9 +75,10 @@ class Printer(LanePrinter[Expression]):
     # Statements
 
     def fresh(self, hint: str = "") -> str:
-        """The number keeps a user's name apart from the language's own."""
+        """The number keeps a user's name apart from the language's own, but not from `M_PI_2` or a kernel's entry."""
         self._names += 1
-        stem = identifier(hint).lstrip("0123456789_")
+        stem = re.sub(r"^(ruda|[0-9_])+", "", identifier(hint))
+        stem = stem.lower() if stem[1:].isupper() else stem
         return f"{stem}_{self._names}" if stem else f"v{self._names}"
 
     @property
