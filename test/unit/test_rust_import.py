@@ -1,5 +1,6 @@
 """The importer, from LLVM text and with no rustc. Running this file writes the sample's text afresh, with rustc."""
 
+import gc
 import itertools
 import re
 from pathlib import Path
@@ -231,6 +232,10 @@ _FUTURE = '!llvm.ident = !{!0}\n!0 = !{!"rustc version 1.200.0 (0 2040-01-01)"}'
         ("call ptr @__rust_alloc(i32 %i, i32 4)", "declare ptr @__rust_alloc(i32, i32)", "allocate"),
         ("call void @puts()", "declare void @puts()", "`puts`, whose code is in none"),
         ("store volatile i32 1, ptr @COUNT", "@COUNT = global i32 0", "static `COUNT`"),
+        ("call void @ruda.barrier(i32 %i)", "", "`ruda.barrier`, whose code is in none"),
+        ("%p = call ptr @ruda.pointer(i32 2)\n store volatile i8 0, ptr %p", "", "a constant below 2"),
+        ("%v = call float @powf(float 2.0)", "declare float @powf(float)", "`powf` is declared with types"),
+        ("%v = call i32 @memcmp(ptr %x)", "declare i32 @memcmp(ptr)", "`memcmp` is declared with types"),
         ("fence seq_cst", "", "fence"),
         ('call void asm sideeffect "nop", ""()', "", "inline assembly"),
         ("%v = load volatile <4 x i32>, ptr %x", "", "SIMD"),
@@ -246,6 +251,14 @@ def test_a_broken_module_does_not_abort_the_process():
     flags = '!llvm.module.flags = !{!0}\n!0 = !{i32 2, !"Debug Info Version", i32 3}'
     with pytest.raises(ruda.CompileError):
         rust.link([module("%a = add i32 %b, 1\n %b = add i32 %a, 1", flags)])
+
+
+def test_a_failed_link_leaves_nothing_for_the_collector_to_free_in_the_wrong_order():
+    with pytest.raises(ruda.CompileError) as raised:
+        rust.link([module(""), "this is no module"])
+    raised.value.cycle = raised.value
+    del raised
+    gc.collect()
 
 
 if __name__ == "__main__":

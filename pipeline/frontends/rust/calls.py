@@ -53,8 +53,13 @@ def call(b: kir.Builder, op: Instruction, arguments: list[Value]) -> Value:
     symbol = op.callee[1:]
     name = re.sub(r"^(llvm|ruda\.math)\.|(\.[ifp]\d+)+$", "", symbol)
     if op.type.kind == "float" and (row := _ROWS.get(name) or _ROWS.get(name.removesuffix("f"))):
-        return _round(b, *arguments) if row == "round" else b.scalar(row, *arguments[: ROWS[row].arity])
+        count = 1 if row == "round" else ROWS[row].arity
+        if [operand.type for operand in op.operands] != [op.type] * count:
+            raise _misdeclared(name)
+        return _round(b, *arguments) if row == "round" else b.scalar(row, *arguments)
     if name in ("memcmp", "bcmp"):
+        if not op.has_form("ppii") or {op.operands[2].type.bits, op.type.bits} != {32}:
+            raise _misdeclared(name)
         return ptr.value(b, ptr.OrderOp, arguments, result=kir.value_type(I32))
     if not symbol.startswith("llvm."):
         problem = f"a kernel cannot call `{demangled(symbol)}`, whose code is in none of its crates"
@@ -67,6 +72,10 @@ def call(b: kir.Builder, op: Instruction, arguments: list[Value]) -> Value:
         overlap = "overlapping" if name == "memmove" else "apart"
         return ptr.effect(b, ptr.CopyOp, [*arguments[:2], count], op.alignment, overlap)
     return _intrinsic(Integers(b, op.operands[0].type.bits if arguments else 0), name, op, arguments)
+
+
+def _misdeclared(name: str) -> CompileError:
+    return CompileError(f"`{name}` is declared with types that C's does not have", remedy="Correct the declaration.")
 
 
 def _intrinsic(n: Integers, name: str, op: Instruction, arguments: list[Value]) -> Value:

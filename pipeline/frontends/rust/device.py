@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from xdsl.dialects.builtin import StringAttr
@@ -17,6 +17,7 @@ from ...core.targets import Target
 from ...dialects import kir, ptr
 from ...dialects.kir.threads import SHUFFLES
 from .signatures import Parameter, Signature
+from .syntax import Instruction
 
 _WARP_KINDS = (*SHUFFLES, "sum", "min", "max", "cumsum")
 """In the order of the device crate's `Kind`."""
@@ -29,11 +30,18 @@ def _signless(b: kir.Builder, value: SSAValue) -> SSAValue:
     return b.cast(value, dtype.signed) if dtype.is_integer else value
 
 
-def _literal(value: SSAValue) -> int:
+_FORMS = {"number": "i[if]", "pointer": "ip", "length": "ii", "place": "iii", "barrier": "v", "vote": "ii"}
+_FORMS |= {"absolute": "i", "warp_size": "i", "lane": "i", "warp": "([if])ii\\1", "match": "[if]i"}
+_SLICES = ("slice", "disjoint", "atomic")
+
+
+def _literal(value: SSAValue, end: int) -> int:
     number = kir.constant_of(value)
-    if number is None:
-        raise CompileError("this primitive of the device crate needs a constant", remedy="Call it through `ruda`.")
-    return int(number)
+    if number not in range(end):
+        raise CompileError(
+            f"this primitive of the device crate needs a constant below {end}", remedy="Call it through `ruda`."
+        )
+    return int(number or 0)
 
 
 class Device:
@@ -45,6 +53,7 @@ class Device:
         self.tensors: dict[str, SSAValue] = {}
         if self.geometry.tiles:
             raise LaunchError(f"{kernel.name} is no tile program", remedy="Launch it as k[count, dim](...).")
+        self._parameters = kernel.parameters
         self._arguments = [self._receive(one, specialization.arguments.get(one.name)) for one in kernel.parameters]
         extents = [host.extent(axis) for axis in range(self.geometry.rank)]
         threads = reduce(
@@ -52,10 +61,10 @@ class Device:
         )
         self._require(threads, I32.max, "a Rust kernel can have at most 2**31 - 1 threads, and this launch has ")
         self._rules: dict[str, Callable[..., Any]] = {
-            "number": lambda _, place: self._arguments[_literal(place)][0],
-            "pointer": lambda _, place: self._arguments[_literal(place)][0],
-            "length": lambda _, place: self._arguments[_literal(place)][1],
-            "place": lambda _, what, axis: self._place(_literal(what), _literal(axis)),
+            "number": partial(self._part, ("number",), 0),
+            "pointer": partial(self._part, (*_SLICES, "shared"), 0),
+            "length": partial(self._part, _SLICES, 1),
+            "place": lambda _, what, axis: self._place(_literal(what, 4), _literal(axis, 3)),
             "absolute": lambda _: self._absolute(),
             "barrier": self._barrier,
             "warp_size": lambda _: b.const(target.warp_size, I32),
@@ -65,8 +74,10 @@ class Device:
             "vote": self._warp,
         }
 
-    def provides(self, symbol: str) -> bool:
-        return symbol.startswith("@ruda.") and symbol.split(".")[1] in self._rules
+    def provides(self, op: Instruction) -> bool:
+        """A call of another form is of some other function, which a user has declared under that name."""
+        name = op.callee.split(".")[1] if op.callee.startswith("@ruda.") else ""
+        return name in self._rules and op.has_form(_FORMS[name])
 
     def call(self, symbol: str, arguments: kir.Values) -> SSAValue | None:
         name, _, detail = symbol.removeprefix("@ruda.").partition(".")
@@ -74,6 +85,12 @@ class Device:
         if result is not None and name in ("place", "absolute", "lane"):
             return self.b.cast(result, I32)
         return result
+
+    def _part(self, kinds: tuple[str, ...], part: int, _: str, place: SSAValue) -> SSAValue:
+        if (parameter := self._parameters[at := _literal(place, len(self._parameters))]).kind not in kinds:
+            problem = f"this primitive of the device crate does not serve `{parameter.name}`"
+            raise CompileError(problem, remedy="Call it through `ruda`.")
+        return self._arguments[at][part]
 
     def _require(self, amount: host.Expr, most: int, text: str) -> None:
         shown = amount if amount.dtype else host.Expr("cast", (amount,), I64)
@@ -148,7 +165,7 @@ class Device:
         return result if kir.dtype_of(result) is BOOL else _signless(self.b, result)
 
     def _across(self, number: str, value: SSAValue, code: SSAValue, lane: SSAValue) -> SSAValue:
-        b, kind = self.b, _WARP_KINDS[_literal(code)]
+        b, kind = self.b, _WARP_KINDS[_literal(code, len(_WARP_KINDS))]
         if kind != "shuffle":
             # Whatever is past the edge must stay so with a sign.
             lane = b.cast(b.scalar("min", b.cast(lane, U32), self.target.warp_size), I32)

@@ -108,7 +108,7 @@ class _Importer:
         if calls.IGNORED.match(op.callee):
             return None
         arguments = list(map(self.values.of, op.operands))
-        if self.device.provides(op.callee):
+        if self.device.provides(op):
             return self.device.call(op.callee, arguments)
         return calls.call(self.b, op, arguments)
 

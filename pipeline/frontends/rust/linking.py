@@ -5,7 +5,8 @@ loops that were written.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
@@ -60,9 +61,9 @@ def _prepared(text: str) -> str:
     return _HEADING.sub(heading, text)
 
 
-def _parse(text: str, context: Any) -> Any:
+def _parse(text: str, read: Callable[[str], Any]) -> Any:
     try:
-        module = llvm.parse_assembly(_prepared(text), context)
+        module = read(_prepared(text))
         module.verify()
     except RuntimeError as error:
         version = re.search(r"rustc version ([\w.-]+)", text)
@@ -105,8 +106,14 @@ def _machine() -> Any:
 
 
 def link(texts: Sequence[str]) -> str:
-    machine, context = _machine(), llvm.create_context()
-    module, *others = (_parse(text, context) for text in texts)
+    # Left to the collector, as they are when an error holds them, the context could be freed before its modules.
+    with llvm.create_context() as context, ExitStack() as modules:
+        return _link(texts, lambda text: modules.enter_context(llvm.parse_assembly(text, context)))
+
+
+def _link(texts: Sequence[str], read: Callable[[str], Any]) -> str:
+    machine = _machine()
+    module, *others = (_parse(text, read) for text in texts)
     for other in others:
         try:
             module.link_in(other)
@@ -124,5 +131,5 @@ def link(texts: Sequence[str]) -> str:
             break
         before = shape
         if (stripped := _without_payloads(text)).count(_NOTHING) > max(text.count(_NOTHING), 1):
-            module = llvm.parse_assembly(stripped, context)
+            module = read(stripped)
     return text

@@ -94,6 +94,11 @@ class Instruction:
     name: str = ""
     location: str | None = None
 
+    def has_form(self, pattern: str) -> bool:
+        """Matches the first letters of its operands' kinds, then its result's. LLVM lets a call give any."""
+        types = (*(operand.type for operand in self.operands), self.type)
+        return bool(re.fullmatch(pattern, "".join(one.kind[0] for one in types)))
+
 
 class Reader:
     """One line."""
