@@ -337,6 +337,48 @@ def test_parameters_with_one_name_stay_apart(write):
     assert list(out) == [42, 7]
 
 
+def test_names_that_python_reads_as_one(write):
+    source = (
+        "#[ruda] fn \u00b5_law(mut out: DisjointSlice<u32>, \u00b5: u32, \u03bc: u32) { out.set(0, \u00b5 - \u03bc) }"
+    )
+    ruda.load_rust(write({"k.rs": HEAD + source})).μ_law[1, 1](out := np.zeros(1, np.uint32), 5, 2)
+    assert out[0] == 3
+
+
+def test_a_manifest_as_windows_saves_it(write):
+    files = {"Cargo.toml": "\ufeff" + package("mine").replace("\n", "\r\n"), "src/lib.rs": HEAD + filling(7)}
+    assert filled(ruda.load_rust(write(files)).fill) == 7
+
+
+@pytest.mark.parametrize(
+    ("start", "problem"),
+    [
+        ("patch = 1", "`patch` must be a table"),
+        ("workspace.exclude = [1]", r"`workspace.exclude\[..\]` must be a string"),
+        (f"a = {'[' * 5000}", "not valid TOML"),
+    ],
+    ids=["table", "string", "deep"],
+)
+def test_a_manifest_of_the_wrong_form(start, problem, write):
+    with pytest.raises(ruda.CompileError, match=problem):
+        ruda.load_rust(write({"Cargo.toml": f"{start}\n{package('mine')}", "src/lib.rs": ""}))
+
+
+def test_paths_that_lead_nowhere(tmp_path):
+    (tmp_path / "loop.rs").symlink_to("loop.rs")
+    (tmp_path / "a\nb.rs").touch()
+    for name in ("loop.rs", "a\nb.rs", "\0.rs", "x" * 5000):
+        with pytest.raises(ruda.ConfigError, match=r"no file|line break"):
+            ruda.load_rust(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["100%", "a:b", os.fsdecode(b"\xe9")], ids=ascii)
+def test_builds_stay_out_of_a_cache_that_cargo_cannot_use(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUDA_CACHE_DIR", str(tmp_path / name))
+    with cargo._alone() as root:
+        assert not root.is_relative_to(tmp_path)
+
+
 def test_a_file_as_windows_saves_it(write):
     text = "\ufeff" + (HEAD + filling("1 / thread_idx().x as u32 + 1", "größe")).replace("\n", "\r\n")
     with pytest.raises(AssertionError, match=r"größe 2\.rs:4 +pub fn größe"):

@@ -35,6 +35,9 @@ _FLAGS = (
 _SETTINGS = {"CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_LTO": "false", "CARGO_PROFILE_DEV_OPT_LEVEL": "0"}
 _SETTINGS["CARGO_PROFILE_DEV_DEBUG"] = "false"
 
+_UNUSABLE = re.compile("[:%\udc80-\udcff]")
+"""Cargo puts its target folder in a search path, its linker takes a % for a random digit, and both take only UTF-8."""
+
 Message = dict[str, Any]
 
 
@@ -79,6 +82,9 @@ def _empty(root: Path) -> None:
 
 @functools.cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
+    if found := _UNUSABLE.search(folder := tempfile.gettempdir()):
+        remedy = "Set RUDA_CACHE_DIR to a folder whose path has none."
+        raise ConfigError(f"cargo cannot build in {folder!a}, whose path has {found[0]!a}", remedy=remedy)
     return tempfile.TemporaryDirectory(prefix="ruda-", ignore_cleanup_errors=True)
 
 
@@ -86,7 +92,7 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 def _alone() -> Iterator[Path]:
     """The folder for builds, locked: cargo's own lock covers neither the workspace nor the reading of the results."""
     lock = None
-    if cache := disk.folder():
+    if (cache := disk.folder()) and not _UNUSABLE.search(str(cache)):
         with contextlib.suppress(OSError):
             cache.mkdir(0o700, parents=True, exist_ok=True)
             (root := cache / FOLDER).mkdir(0o700, exist_ok=True)

@@ -10,6 +10,7 @@ import keyword
 import linecache
 import os
 import types
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -85,7 +86,8 @@ class Crate(types.ModuleType):
                 vars(self)[one.name] = self.__kernels[found[0]]
 
     def __ending_in(self, name: str) -> list[str]:
-        return [path for path in self.__kernels if f"::{path}".endswith(f"::{name}")]
+        found = [path for path in self.__kernels if f"::{path}".endswith(f"::{name}")]
+        return found or [path for path in self.__kernels if _as_python_reads(f"::{path}").endswith(f"::{name}")]
 
     def __getattr__(self, name: str) -> Kernel:
         """Kernels that share a name go by their paths."""
@@ -153,13 +155,18 @@ def _link(texts: Sequence[str]) -> str:
     return text
 
 
+def _as_python_reads(name: str) -> str:
+    """Rust keeps a micro sign apart from a mu, and Python's source does not."""
+    return unicodedata.normalize("NFKC", name)
+
+
 def _kernel(source: Path, program: rust.Program, signature: rust.Signature) -> Kernel:
     parameters: list[rust.Parameter] = []
-    taken = {one.name for one in signature.parameters}
+    taken = {_as_python_reads(one.name) for one in signature.parameters}
     for one in signature.parameters:
         # A macro can give two parameters one name, and a pattern's name may be another's.
-        name, barred = one.name, {"__debug__", *(earlier.name for earlier in parameters)}
-        while keyword.iskeyword(name) or name in barred or (name != one.name and name in taken):
+        name, barred = _as_python_reads(one.name), {"__debug__", *(earlier.name for earlier in parameters)}
+        while keyword.iskeyword(name) or name in barred or (name != _as_python_reads(one.name) and name in taken):
             name += "_"
         parameters.append(dataclasses.replace(one, name=name))
     passed = {one.name: _annotation(one) for one in parameters if one.kind != "shared"}

@@ -5,6 +5,7 @@ only from the root of a workspace, so the user's do not apply. Their lock file a
 """
 
 import json
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -17,23 +18,28 @@ MANIFEST, LOCK = "Cargo.toml", "Cargo.lock"
 
 Table = dict[str, Any]
 
+_TYPES = {"package": {"name": str, "workspace": str}, "workspace": {"exclude": [str]}, "patch": {"*": dict}}
+"""Of what is read here from a user's manifest."""
+
 
 def is_rust(path: str) -> bool:
     """Whether a command's argument is meant as Rust."""
-    return Path(path).suffix == ".rs" or Path(path).name == MANIFEST or Path(path, MANIFEST).is_file()
+    return Path(path).suffix == ".rs" or Path(path).name == MANIFEST or os.path.isfile(Path(path, MANIFEST))
 
 
 def locate(path: Path) -> Path:
     """A `.rs` file, or a crate's manifest."""
-    found = (path / MANIFEST if path.is_dir() else path).resolve()
+    found = path / MANIFEST if (is_folder := os.path.isdir(path)) else path
     remedy = f"Give a .rs file, or a crate's folder or its {MANIFEST}."
-    if not found.is_file():
-        problem = f"the folder {path} has no {MANIFEST}" if path.is_dir() else f"there is no file called {path}"
+    if not os.path.isfile(found):
+        problem = f"the folder {path} has no {MANIFEST}" if is_folder else f"there is no file called {path}"
         raise ConfigError(problem, remedy=remedy)
-    if found.suffix != ".rs" and found.name != MANIFEST:
+    if (found := found.resolve()).suffix != ".rs" and found.name != MANIFEST:
         raise ConfigError(f"{path} is not Rust", remedy=remedy)
     if re.search("[\udc80-\udcff]", str(found)):
         raise ConfigError(f"cargo takes only paths in UTF-8, and {str(found)!a} is not", remedy="Rename it.")
+    if "\n" in str(found):
+        raise ConfigError(f"cargo cannot follow the line break in the path {str(found)!a}", remedy="Rename it.")
     return found
 
 
@@ -45,7 +51,7 @@ def files(source: Path, name: str) -> dict[str, bytes]:
         library = {"name": "kernels", "path": str(source)}
         return {MANIFEST: _spelled(manifest | {"lib": library, "dependencies": device})}
     crate = _read(source)
-    if not isinstance(package := crate.get("package"), dict) or "name" not in package:
+    if "name" not in (package := crate.get("package", {})):
         raise ConfigError(f"{source} describes no package", remedy="Give the folder of the crate that has the kernels.")
     if "lib" not in crate and not (source.parent / "src" / "lib.rs").is_file():
         raise ConfigError(f"the crate {package['name']} has no library", remedy="Put its kernels in src/lib.rs.")
@@ -84,9 +90,25 @@ def has_strayed(before: bytes, after: bytes) -> bool:
 
 def _read(manifest: Path) -> Table:
     try:
-        return tomllib.loads(manifest.read_text("utf-8"))
-    except ValueError as error:
+        table = tomllib.loads(manifest.read_text("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
         raise CompileError(f"{manifest} is not valid TOML: {error}") from None
+    _check_types(manifest, "", table, _TYPES)
+    return table
+
+
+def _check_types(manifest: Path, key: str, value: Any, wanted: Any) -> None:
+    """Cargo checks the rest."""
+    kind: type = type(wanted) if isinstance(wanted, dict | list) else wanted
+    if not issubclass(type(value), kind):
+        noun = {dict: "a table", list: "an array", str: "a string"}[kind]
+        raise CompileError(f"in {manifest}, `{key.lstrip('.')}` must be {noun}")
+    if isinstance(wanted, list):
+        for item in value:
+            _check_types(manifest, f"{key}[..]", item, wanted[0])
+    elif isinstance(wanted, dict):
+        for name, part in value.items():
+            _check_types(manifest, f"{key}.{name}", part, wanted.get(name, wanted.get("*", object)))
 
 
 def _root(manifest: Path, crate: Table) -> Path:
@@ -102,7 +124,8 @@ def _root(manifest: Path, crate: Table) -> Path:
 
 
 def _from(folder: Path, entry: Any) -> Any:
-    return entry | {"path": str(folder / entry["path"])} if isinstance(entry, dict) and "path" in entry else entry
+    has_path = isinstance(entry, dict) and isinstance(entry.get("path"), str)
+    return entry | {"path": str(folder / entry["path"])} if has_path else entry
 
 
 def _spelled(manifest: Table) -> bytes:
@@ -110,6 +133,6 @@ def _spelled(manifest: Table) -> bytes:
         if isinstance(value, dict):
             return f"{{{', '.join(f'{spell(key)} = {spell(part)}' for key, part in value.items())}}}"
         # JSON's strings, lists and booleans are TOML's too, but for DEL.
-        return re.sub("\x7f", r"\\u007f", json.dumps(value, ensure_ascii=False))
+        return re.sub("\x7f", r"\\u007f", json.dumps(value, ensure_ascii=False, default=str))
 
     return "".join(f"{key} = {spell(value)}\n" for key, value in manifest.items()).encode()
