@@ -1,9 +1,12 @@
 """The errors that users see, and the places in their source that those errors name."""
 
 import linecache
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+_LONGEST_LINE = 400
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,10 @@ class Frame:
 
     @property
     def source(self) -> str:
-        return linecache.getline(self.file, self.line).strip()
+        # IR may name anything as its place, such as a pipe.
+        is_text = self.file in linecache.cache or os.path.isfile(self.file)
+        line = linecache.getline(self.file, self.line).strip() if is_text else ""
+        return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]} ..."
 
 
 def noted(frames: Sequence[Frame], note: str) -> tuple[Frame, ...]:

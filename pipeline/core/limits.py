@@ -21,6 +21,12 @@ VALUE_DEPTH = 256
 INT_BITS = 1 << 20
 ITEMS = 1 << 22
 
+# IR files
+
+IR_BYTES = 16 << 20
+IR_NESTING = 1000
+IR_LANES = 1 << 13
+
 # Memory
 
 AXES = 64

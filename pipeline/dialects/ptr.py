@@ -3,6 +3,7 @@
 Offsets and addresses are i32 counts of bytes. An access may have any type, whatever the memory's elements are.
 """
 
+from collections.abc import Collection
 from typing import ClassVar, Self
 
 from xdsl.ir import Attribute, Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
@@ -10,6 +11,7 @@ from xdsl.irdl import irdl_attr_definition, irdl_op_definition, prop_def, var_op
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
+from ..core.atomics import ATOMICS, ORDERS, accepts
 from ..core.dtypes import BOOL, I8, I32
 from . import kir
 from .base import Op
@@ -40,6 +42,8 @@ class PointerOp(Op):
 
     FORMS: ClassVar[tuple[str, ...]]
     """Its operands, details and results, with a letter for each: those of _TYPES, `n`umber, `w`ord, or `?` for any."""
+    WORDS: ClassVar[tuple[Collection[str], ...]] = ()
+    """What each of its words may be."""
 
     @property
     def details(self) -> kir.Details:
@@ -71,6 +75,13 @@ class PointerOp(Op):
         forms = (form for form in self.FORMS if len(form) == len(found))
         fits = any(all(a == b or (a == "?" and b != " ") for a, b in zip(form, found, strict=True)) for form in forms)
         require(fits, "wrong operands, details or result")
+        for value in (*self.operands, *self.results):
+            is_number = is_pointer(value) or isinstance(self, ToOp) or kir.lanes_of(value) is None
+            require(is_number, "expected scalars and pointers")
+        if details.startswith("n") and not isinstance(self, AddOp):
+            require(self.number > 0 and self.number.bit_count() == 1, f"{self.number} is not a power of two")
+        for word, known in zip(self.details[details.count("n") :], self.WORDS, strict=False):
+            require(word in known, f"expected one of {', '.join(known)}")
 
 
 @irdl_op_definition
@@ -79,6 +90,11 @@ class ToOp(PointerOp):
 
     name = "ptr.to"
     FORMS: ClassVar = ("?  p", "? w p")
+    WORDS: ClassVar = (["constant"],)
+
+    def verify_(self) -> None:
+        super().verify_()
+        require(len(kir.memory_of(self.operands[0]).shape) == 1, "expected memory with one axis")
 
 
 @irdl_op_definition
@@ -117,6 +133,7 @@ class CompareOp(PointerOp):
 
     name = "ptr.compare"
     FORMS: ClassVar = ("pp w c",)
+    WORDS: ClassVar = (["eq", "lt"],)
 
 
 @irdl_op_definition
@@ -147,6 +164,14 @@ class AtomicOp(PointerOp):
 
     name = "ptr.atomic"
     FORMS: ClassVar = ("p ww ?", "p? ww ", "p? ww ?", "p?? ww ?")
+    WORDS: ClassVar = (ATOMICS, ORDERS)
+
+    def verify_(self) -> None:
+        super().verify_()
+        kind, values = str(self.details[0]), (*self.operands[1:], *self.results)
+        require((len(self.operands) - 1, len(self.results)) == (ATOMICS[kind], kind != "store"), "wrong operands")
+        require(len({value.type for value in values}) == 1, "the values have one type")
+        require(is_pointer(values[0]) or accepts(kind, kir.dtype_of(values[0])), f"`{kind}` does not take that type")
 
 
 @irdl_op_definition
@@ -155,6 +180,7 @@ class CopyOp(PointerOp):
 
     name = "ptr.copy"
     FORMS: ClassVar = ("ppi nw ",)
+    WORDS: ClassVar = (["apart", "overlapping"],)
 
 
 @irdl_op_definition

@@ -23,12 +23,12 @@ _right: dict[tuple[int, ...], tuple[object, ...]] = {}
 def verify(module: ModuleOp) -> None:
     for kernel in module.ops:
         if not isinstance(kernel, EntryOp):
-            raise _invalid(kernel, "a module holds only kernels")
+            raise invalid(kernel, "a module holds only kernels")
         _verify_nested(kernel)
         _verify_dominance(kernel.region, set())
 
 
-def _invalid(op: Operation, problem: str) -> CompileError:
+def invalid(op: Operation, problem: str) -> CompileError:
     return CompileError(f"invalid `{op.name}`: {problem}", frames_of(op))
 
 
@@ -59,7 +59,7 @@ def _verify_afresh(op: Operation) -> None:
     try:
         op.verify(verify_nested_ops=False)
     except VerifyException as error:
-        raise _invalid(op, str(error).splitlines()[0]) from None
+        raise invalid(op, str(error).splitlines()[0]) from None
 
 
 def _verify_dominance(region: Region, visible: set[SSAValue]) -> None:
@@ -74,7 +74,7 @@ def _verify_dominance(region: Region, visible: set[SSAValue]) -> None:
         for op in block.ops:
             for operand in op.operands:
                 if operand not in visible and not (operand in homes and dominance.dominates(homes[operand], block)):
-                    raise _invalid(op, "an operand's definition does not dominate this use")
+                    raise invalid(op, "an operand's definition does not dominate this use")
             for inner in op.regions:
                 _verify_dominance(inner, visible | set(homes) if homes else visible)
             defined += op.results

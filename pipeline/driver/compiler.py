@@ -1,6 +1,5 @@
 """Runs the pass table: a kernel to proved Kernel IR, and that to an artifact."""
 
-import io
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from typing import Any
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.printer import Printer
 
 from ..core.artifact import Artifact, Requirement, Site, Summary
 from ..core.dtypes import Number
@@ -22,6 +20,7 @@ from ..core.specialization import Specialization
 from ..core.targets import Target
 from ..dialects import kir, tile
 from ..dialects.locations import frames_of
+from ..dialects.text import text_of
 from ..dialects.verify import verify
 from ..passes.base import find, walk
 from . import table
@@ -30,6 +29,8 @@ from .plugins.supervision import context, supervised
 _CONTEXT = Context()
 
 Stages = dict[str, str]
+Runner = Callable[[ModuleOp, ModulePass], None]
+"""Runs one of Ruda's own passes, in place of `run_pass`."""
 
 
 @dataclass(frozen=True)
@@ -144,8 +145,9 @@ def take_remarks(module: ModuleOp) -> list[Remark]:
     return remarks
 
 
-def legalize(module: ModuleOp, target: Target, broken: Collection[int] = ()) -> None:
-    run_passes(module, table.schedule(target.name)[1], target, {"assume": {"broken": tuple(broken)}}, is_proved=True)
+def legalize(module: ModuleOp, target: Target, broken: Collection[int] = (), run: Runner | None = None) -> None:
+    options = {"assume": {"broken": tuple(broken)}}
+    run_passes(module, table.schedule(target.name)[1], target, options, is_proved=True, run=run)
     for kernel in kir.kernels(module):
         kernel.relaunch(legal=True)
 
@@ -156,6 +158,7 @@ def run_passes(
     target: Target,
     options: dict[str, dict[str, Any]] | None = None,
     is_proved: bool = False,
+    run: Runner | None = None,
 ) -> None:
     has_tiles, names = cache(partial(_has_tiles, module)), list(names)
     for name, following in zip_longest(names, names[1:]):
@@ -169,6 +172,8 @@ def run_passes(
             with supervised(module, name, is_proved, may_leave_ops=is_emitted or following in table.PASSES.owners):
                 step.apply(context(), module)
             has_tiles.cache_clear()
+        elif run:
+            run(module, step)
         else:
             # Verifying costs as much as a pass does, so only the tests ask for it.
             run_pass(module, step, checked="RUDA_VERIFY" in os.environ)
@@ -189,14 +194,6 @@ def run_pass(module: ModuleOp, step: ModulePass, checked: bool) -> None:
         verify(module)
 
 
-def text_of(module: ModuleOp, locations: bool = False) -> str:
-    printer = Printer(stream := io.StringIO(), print_debuginfo=locations)
-    for op in module.ops:
-        printer.print_op(op)
-        printer.print_string("\n")
-    return stream.getvalue()
-
-
 def _record(stages: Stages | None, level: str, module: ModuleOp) -> None:
     if stages is not None:
-        stages[level] = text_of(module, locations=True)
+        stages[level] = text_of(module.ops, locations=True)

@@ -1,31 +1,35 @@
 """`ruda-opt`: read IR, run passes on it, and print the result or a target's code."""
 
 import argparse
+import io
+import linecache
 import re
 import runpy
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
+from traceback import extract_tb
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp, UnknownLoc
-from xdsl.ir import Operation
-from xdsl.parser import Parser
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.utils.arg_spec import ArgSpec, parse_pipeline, parse_spec
-from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
+from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
+from xdsl.utils.exceptions import ArgSpecParseError, ParseError
 
+from ..core import limits
 from ..core.errors import CompileError, ConfigError, Error, Frame
 from ..core.targets import Target
-from ..dialects import kir
-from ..dialects.locations import locate
-from ..dialects.verify import verify
-from . import compiler, table
+from ..dialects import kir, ptr
+from ..dialects import text as ir
+from ..passes.base import contains
+from . import compiler, needs, table
+from .compiling import compiling
 from .plugins.supervision import context
+from .terminal import run_command
 
 _SEPARATOR = re.compile(r"^// -{5,}[ \t]*$", re.MULTILINE)
-_EXPECTATION = re.compile(r"//\s*expected-error\s*(?:@(?P<offset>[+-]\d+))?\s*(?:\{\{(?P<text>.*)\}\})?")
+_EXPECTATION = re.compile(r"//\s*expected-error\s*(?:@(?P<offset>[+-]\d{1,9}))?\s*(?:\{\{(?P<text>.*)\}\})?")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -41,36 +45,33 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-class _LocatingParser(Parser):
-    """An op with no location of its own is placed where it stands in the file."""
-
-    def __init__(self, text: str, file: str) -> None:
-        super().__init__(context(), text, file)
-        self.text, self.file, self.counted = text, file, (0, 1)
-
-    def frame(self, position: int) -> Frame:
-        start, line = self.counted if self.counted[0] <= position else (0, 1)
-        self.counted = position, line + self.text.count("\n", start, position)
-        return Frame(self.file, self.counted[1])
-
-    def parse_operation(self) -> Operation:
-        frame = self.frame(self.pos)
-        try:
-            op = super().parse_operation()
-        except DiagnosticException as error:
-            raise CompileError(str(error).splitlines()[0], [frame]) from None
-        if isinstance(op.location, UnknownLoc):
-            op.location = locate(frame)
-        return op
-
-
 def parse(text: str, file: str = "<stdin>") -> ModuleOp:
+    return ir.parse(context(), text, file)
+
+
+def _read(path: str, file: str) -> str:
     try:
-        module = _LocatingParser(text, file).parse_module()
-    except ParseError as error:
-        raise CompileError(error.msg, [Frame(file, 1 + text.count("\n", 0, error.span.start))]) from None
-    verify(module)
-    return module
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as stream:
+            data = stream.read(limits.IR_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"cannot read {file}: {error.strerror}") from None
+    if len(data) > limits.IR_BYTES:
+        raise ConfigError(f"{file} has more than {limits.IR_BYTES >> 20} MiB", remedy="Give each kernel its own file.")
+    try:
+        lines = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read().split("\n")
+    except UnicodeDecodeError as error:
+        line = len(error.object[: error.start + 1].splitlines())
+        raise ConfigError(f"{file}:{line}: this is not UTF-8 text", remedy="If it is IR, save it as UTF-8.") from None
+    # Messages quote these lines, and a pipe cannot be read again.
+    linecache.cache[file] = len(data), None, lines, file
+    return "\n".join(lines)
+
+
+def _specs(text: str) -> list[ArgSpec]:
+    try:
+        return list(parse_pipeline(text))
+    except (ArgSpecParseError, ParseError, ValueError) as error:
+        raise ConfigError(f"cannot read the passes or the target: {error}") from None
 
 
 def _options(spec: ArgSpec) -> dict[str, Any]:
@@ -78,9 +79,10 @@ def _options(spec: ArgSpec) -> dict[str, Any]:
 
 
 def _take_target(name: str | None, options: dict[str, Any]) -> Target:
-    named, arch, version = (
-        str(options.pop(key)[0]) if options.get(key) else None for key in ("target", "arch", "version")
-    )
+    given = {key: options.pop(key) for key in ("target", "arch", "version") if key in options}
+    if wrong := [key for key, values in given.items() if len(values) != 1]:
+        raise ConfigError(f"the option {wrong[0]} takes one value")
+    named, arch, version = (str(given[key][0]) if key in given else None for key in ("target", "arch", "version"))
     return compiler.make_target(name or named or "cpu", arch, version)
 
 
@@ -91,8 +93,15 @@ def _make_pass(spec: ArgSpec) -> ModulePass:
     for name, values in options.items():
         if name not in defaults or not (isinstance(defaults[name], tuple) or len(values) == 1):
             raise ConfigError(f"{spec.name} has no option {name} that takes {len(values)} values")
+        if isinstance(defaults[name], int | float) and isinstance(values[0], str):
+            raise ConfigError(f"the option {name} of {spec.name} takes a value like {str(defaults[name]).lower()}")
         given[name] = tuple(values) if isinstance(defaults[name], tuple) else values[0]
     return kind(**given)
+
+
+def _run_pass(module: ModuleOp, step: ModulePass) -> None:
+    needs.check_pass(module, step)
+    compiler.run_pass(module, step, checked=True)
 
 
 def _emit(module: ModuleOp, spec: ArgSpec) -> str:
@@ -101,10 +110,14 @@ def _emit(module: ModuleOp, spec: ArgSpec) -> str:
     target = _take_target(None if spec.name == "llvm" else spec.name, options)
     if options:
         raise ConfigError(f"a target has no option {next(iter(options))}", remedy="Give arch and version.")
+    needs.check_target(module, target)
     if not all(kernel.launch.legal for kernel in module.ops if isinstance(kernel, kir.EntryOp)):
-        questions = table.ROUTES[target.name].questions
-        compiler.run_passes(module, [name for name in table.schedule(target.name)[0] if name not in questions], target)
-        compiler.legalize(module, target)
+        names = [name for name in table.schedule(target.name)[0] if name not in table.ROUTES[target.name].questions]
+        if contains(module, ptr.PointerOp):
+            names = [*table.IMPORT, *names, *table.PANICS]
+        compiler.run_passes(module, names, target, run=_run_pass)
+        compiler.legalize(module, target, run=_run_pass)
+    needs.check_emitter(module, target)
     compiler.take_remarks(module)
     codes = [table.backend(target.name).emit(kernel, target) for kernel in kir.kernels(module)]
     if spec.name == "llvm" and not all("llvm" in code.stages for code in codes):
@@ -114,16 +127,18 @@ def _emit(module: ModuleOp, spec: ArgSpec) -> str:
     return "".join(code.text or (code.binary or b"").hex() for code in codes)
 
 
-def _process(text: str, file: str, passes: Sequence[ModulePass], arguments: argparse.Namespace) -> None:
+def _process(text: str, file: str, passes: Sequence[ModulePass], arguments: argparse.Namespace) -> Iterator[str]:
     module = parse(text, file)
     for step in passes:
-        compiler.run_pass(module, step, checked=True)
+        _run_pass(module, step)
         if arguments.print_between_passes:
-            print(f"// after {step.name}\n{compiler.text_of(module, arguments.print_locations)}")
-    if arguments.target:
-        print(_emit(module, parse_spec(arguments.target)))
+            yield f"// after {step.name}\n{ir.text_of(module.ops, arguments.print_locations)}\n"
+    if not arguments.target:
+        yield ir.text_of(module.ops, arguments.print_locations)
+    elif len(targets := _specs(arguments.target)) == 1:
+        yield _emit(module, targets[0]) + "\n"
     else:
-        print(compiler.text_of(module, arguments.print_locations), end="")
+        raise ConfigError("-t takes one target")
 
 
 def _mismatches(text: str, file: str, error: CompileError | None) -> list[str]:
@@ -146,42 +161,59 @@ def error_text(error: Error | None) -> str:
     return f"{type(error).__name__}: {error._problem}\n{error._remedy}" if error else ""
 
 
+def _load(plugin: str) -> None:
+    if not Path(plugin).is_file():
+        raise ConfigError(f"there is no file {plugin} to load")
+    try:
+        runpy.run_path(plugin, run_name=plugin)
+    except Error:
+        raise
+    except Exception as error:
+        # The file's own code may raise anything.
+        frames = [Frame(plugin, at.lineno or 1) for at in extract_tb(error.__traceback__) if at.filename == plugin]
+        raise ConfigError(f"cannot load {plugin}: {type(error).__name__}: {error}", frames) from None
+
+
+def _described(error: Error) -> str:
+    if error.__cause__ is None or not isinstance(error, CompileError):
+        return f"{type(error).__name__}: {error}"
+    cause = f"{type(error.__cause__).__name__}: {error.__cause__}".partition("\n")[0]
+    return f"{error._problem} ({cause})\nThe IR may break a rule that nothing checks. RUDA_VERIFY=1 shows where."
+
+
 def _run(arguments: argparse.Namespace) -> list[str]:
     for plugin in arguments.load:
-        if not Path(plugin).is_file():
-            raise ConfigError(f"there is no file {plugin} to load")
-        runpy.run_path(plugin, run_name=plugin)
-    file = "<stdin>" if arguments.file == "-" else arguments.file
-    text = sys.stdin.read() if arguments.file == "-" else Path(file).read_text(encoding="utf-8-sig")
-    passes = [_make_pass(spec) for spec in parse_pipeline(arguments.passes)]
+        _load(plugin)
+    passes = [_make_pass(spec) for spec in _specs(arguments.passes)]
+    text = _read(arguments.file, file := "<stdin>" if arguments.file == "-" else arguments.file)
     problems, lines_before = [], 0
     for number, part in enumerate(_SEPARATOR.split(text) if arguments.split_input_file else [text]):
-        print("// -----\n" if number else "", end="")
-        padded, error = "\n" * lines_before + part, None
-        lines_before += part.count("\n")
+        padded, output, error = "\n" * lines_before + part, ["// -----\n"] * bool(number), None
         try:
-            _process(padded, file, passes, arguments)
+            with compiling(Frame(file, lines_before + 1)):
+                output.extend(_process(padded, file, passes, arguments))
         except CompileError as raised:
             error = raised
+        print(*output, sep="", end="")
+        lines_before += part.count("\n")
         if arguments.verify_diagnostics:
             problems += _mismatches(padded, file, error)
         elif error:
-            problems.append(f"{file}: {type(error).__name__}: {error}")
+            problems.append(f"{file}: {_described(error)}")
     return problems
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+def _answer(arguments: argparse.Namespace) -> int:
     try:
         problems = _run(arguments)
     except Error as error:
-        problems = [f"{type(error).__name__}: {error}"]
-    except ArgSpecParseError as error:
-        problems = [f"cannot read the passes or the target: {error}"]
-    except (OSError, UnicodeDecodeError) as error:
-        problems = [f"{arguments.file}: {error}"]
-    except RecursionError:
-        problems = [f"{arguments.file}: the IR is nested too deeply"]
+        problems = [_described(error)]
+    except MemoryError:
+        problems = [f"{arguments.file}: there is not enough memory for this IR"]
     for problem in problems:
         print(problem, file=sys.stderr)
     return 1 if problems else 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command("ruda-opt", _answer, _parser().parse_args(argv))

@@ -179,7 +179,7 @@ def test_results_are_kept_on_disk_and_a_damaged_one_is_tuned_again(monkeypatch, 
     assert result["format"] == 1 and result["candidates"][1] == "pause=0.3, parts=2"
     file.write_text(json.dumps(result | {"best": 1}))
     assert calls_in_a_fresh_function() == [(0.3, 2)]
-    for damaged in "", "[]", json.dumps(result | {"best": 4}):
+    for damaged in "", "[]", "[" * 5000, json.dumps(result | {"best": 4}):
         file.write_text(damaged)
         assert len(calls_in_a_fresh_function()) > 1
 

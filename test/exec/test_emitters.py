@@ -1,6 +1,7 @@
 """What a target's own language or limits could get wrong: names, literals, and large arrays."""
 
 import numpy as np
+import odd_names
 import pytest
 
 import ruda
@@ -15,6 +16,19 @@ def test_a_kernel_may_have_any_name(name):
     out = np.zeros(3, np.int32)
     ruda.kernel(function).over(3)(1, 2, out)
     np.testing.assert_array_equal(out, 3)
+
+
+def test_names_and_text_stay_as_they_are(tmp_path, capsys):
+    launch, arguments = odd_names.load(tmp_path)
+    # The later launches take the generated shortcut.
+    for _ in range(3):
+        launch(**(given := arguments(1)))
+        assert [given[name][0] - 23 for name in odd_names.NAMES] == list(range(len(odd_names.NAMES)))
+        assert capsys.readouterr().out == " ".join([*odd_names.TEXTS, *odd_names.TEXTS[2::-2], '""1\n'])
+    for main, error in ((2, ruda.LaunchError), (0, AssertionError)):
+        with pytest.raises(error) as raised:
+            launch(**arguments(main))
+        assert "".join(odd_names.TEXTS) in str(raised.value) and odd_names.FOLDER in str(raised.value)
 
 
 @pytest.mark.parametrize("name", ["i8", "i32", "i64", "u64", "f16", "f32", "f64"])

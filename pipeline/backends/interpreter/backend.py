@@ -9,6 +9,7 @@ from ...core.errors import ConfigError
 from ...core.limits import CPU_SHARED_BYTES
 from ...core.targets import Target
 from ...dialects import kir, tile
+from ...dialects.text import text_of
 from ..base import Backend, unspelled
 from .launch import Batch, Launch
 from .program import Map, Program
@@ -90,7 +91,7 @@ def _emit(kernel: kir.KernelOp, target: Target) -> Code:
     for op in kernel.walk():
         if not _is_interpreted(op):
             raise unspelled(op, target)
-    return Code(kernel.sym_name.data, str(kernel), function=Interpreter(kernel))
+    return Code(kernel.sym_name.data, text_of([kernel]), function=Interpreter(kernel))
 
 
 BACKEND = Backend(_target, _emit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from xdsl.ir import Data
@@ -42,10 +43,15 @@ def number_text(value: Number) -> str:
 def typed_number(parser: AttrParser, value: Number, dtype: DType) -> Number:
     """A parsed number, rounded to its type."""
     if dtype.is_float:
-        return ROWS["cast"].fold([float(value)], [dtypes.F64], dtype)
+        return ROWS["cast"].fold([float(str(value)) if type(value) is int else float(value)], [dtypes.F64], dtype)
     if dtype.is_complex or isinstance(value, float) or not dtype.min <= value <= dtype.max:
         parser.raise_error(f"{value} is not a value of {dtype}")
     return as_number(value, dtype)
+
+
+def _parse_word_or_integer(parser: AttrParser) -> int | str:
+    word = parser.parse_optional_identifier_or_str_literal()
+    return parser.parse_integer(allow_boolean=False) if word is None else word
 
 
 def parse_expr(parser: AttrParser) -> Expr:
@@ -61,11 +67,8 @@ def parse_expr(parser: AttrParser) -> Expr:
         with parser.in_parens():
             return host.const(typed_number(parser, parse_number(parser), dtype), dtype)
 
-    def key() -> Any:
-        return parser.parse_optional_identifier_or_str_literal() or parser.parse_integer()
-
     args = parser.parse_comma_separated_list(
-        parser.Delimiter.PAREN, key if op in host.LEAVES else lambda: parse_expr(parser)
+        parser.Delimiter.PAREN, lambda: _parse_word_or_integer(parser) if op in host.LEAVES else parse_expr(parser)
     )
     expected = host.LEAVES.get(op, (Expr,) * ROWS[op].arity if op in ROWS else None)
     if tuple(map(type, args)) != expected:
@@ -100,7 +103,9 @@ def parse_message(parser: AttrParser) -> Message:
             return text
         weak, dtype = bool(parser.parse_optional_keyword("weak")), parse_dtype(parser)
         style = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_str_literal)
-        return Field(dtype, weak, *(style or ())[:2])
+        if style and (len(style) > 2 or style[0] not in ("", "r", "s", "a")):
+            parser.raise_error('expected a conversion and a format, as in ("r", ">8")')
+        return Field(dtype, weak, *style or ())
 
     return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, piece))
 
@@ -219,10 +224,7 @@ Details = tuple[int | str, ...]
 
 def parse_details(parser: AttrParser) -> Details:
     """`[add, 0, 1]`, or nothing."""
-
-    def detail() -> int | str:
-        return parser.parse_optional_identifier_or_str_literal() or parser.parse_integer()
-
+    detail = partial(_parse_word_or_integer, parser)
     return tuple(parser.parse_optional_comma_separated_list(parser.Delimiter.SQUARE, detail) or ())
 
 

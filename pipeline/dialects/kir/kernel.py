@@ -109,6 +109,7 @@ class EntryOp(Op):
 
     def verify_arguments(self) -> None:
         require(self.region.blocks and len(set(self.argument_names)) == len(self.body.args), "each argument has a name")
+        require(len(self.argument_names) == len(self.body.args), "each argument has one name")
         require(all(memory_of(value).space == "global" for value in self.body.args), "arguments are global memory")
 
 

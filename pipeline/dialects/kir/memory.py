@@ -18,7 +18,7 @@ from xdsl.irdl import (
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
-from ...core.atomics import ATOMICS, ORDERS
+from ...core.atomics import ATOMICS, ORDERS, accepts
 from ...core.dtypes import BOOL, I32
 from ..base import Op
 from ..syntax import parse_operands, parse_result_type, print_operands, print_result_type, require
@@ -103,7 +103,7 @@ class Mode:
 def parse_mode(parser: AttrParser, atomic: str) -> Mode:
     details: dict[str, Any] = {}
     while word := parser.parse_optional_keyword_in((*ORDERS, "imag", "align", "unsafe", "streamed")):
-        details |= {"order": word} if word in ORDERS else {word: parser.parse_integer() if word == "align" else True}
+        details |= {"order": word} if word in ORDERS else {word: word != "align" or parser.parse_integer(False, False)}
     return Mode(atomic, **details)
 
 
@@ -218,6 +218,9 @@ class AccessOp(MemoryOp):
         require(len(self.operands) - len(memory.shape) - self.value_count(mode) in (1, 2), "wrong number of operands")
         require(len(self.results) == (not isinstance(self, StoreOp) and mode.atomic != "store"), "wrong result count")
         require(not self.writes or memory.space != "constant", "a constant table cannot be written")
+        takes = not mode.atomic or memory.dtype is BOOL or accepts(mode.atomic, memory.dtype.part)
+        require(takes, f"`{mode.atomic}` does not take {memory.dtype}")
+        require(not mode.imag or memory.dtype.is_complex, "only a complex element has an imaginary part")
         elements = {describe_type(value.type) for value in (*self.values, *self.results)}
         (dtype, lanes), *rest = elements
         require(dtype is memory.dtype.part and not rest, f"the elements are {memory.dtype.part}")

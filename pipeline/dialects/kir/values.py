@@ -95,7 +95,8 @@ class ConstOp(ValueOp):
 
     def verify_(self) -> None:
         dtype, value = dtype_of(self.result), self.number.data
-        require(isinstance(value, float) == dtype.is_float, f"{value} is not a value of {dtype}")
+        fits = isinstance(value, float) == dtype.is_float and (dtype.is_float or dtype.min <= value <= dtype.max)
+        require(fits, f"{value} is not a value of {dtype}")
 
 
 def constant_of(value: SSAValue) -> Number | None:

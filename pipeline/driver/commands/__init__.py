@@ -1,13 +1,12 @@
 """The `ruda` command."""
 
 import argparse
-import io
-import os
 import re
 import sys
 from collections.abc import Sequence
 
 from ...core.errors import Error
+from ..terminal import run_command
 from . import cache, check, compile, doctor, sanitize
 
 COMMANDS = {"doctor": doctor, "check": check, "compile": compile, "sanitize": sanitize, "cache": cache}
@@ -23,20 +22,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
-        # Reports quote the user's source, which the terminal's encoding may not hold.
-        sys.stdout.reconfigure(errors="backslashreplace")
+def _answer(options: argparse.Namespace) -> int:
     try:
         status: int = COMMANDS[options.command].run(options)
-        sys.stdout.flush()
     except Error as error:
         lines = re.sub(r"(?<=\w)(?=\n[A-Z])", ".", str(error)).splitlines()
         print(f"ruda {options.command}: {' '.join(lines)}", file=sys.stderr)
         return 1
-    except BrokenPipeError:
-        # A reader such as `head` has left, and Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command("ruda", _answer, _parser().parse_args(argv))

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+import traceback
 import types
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from ..annotations import Annotation
 from ..kernel import Kernel, Launch
 from ..partitions import partition
 from ..rust import crates, workspace
-from .script import print_traceback
+from .script import code_of, print_traceback
 
 _LENGTH = 1024
 """Of each axis that the options leave open."""
@@ -82,11 +83,19 @@ def load(file: str) -> types.ModuleType | None:
             return None
     if not os.path.isfile(file):
         raise ConfigError(f"there is no file called {file}")
+    try:
+        code = code_of(file)
+    except ConfigError as error:
+        if not isinstance(cause := error.__context__, SyntaxError) or not cause.lineno:
+            raise
+        # Python's own report has a caret.
+        print(*traceback.format_exception_only(cause), sep="", end="", file=sys.stderr)
+        return None
     module = sys.modules["__kernels__"] = types.ModuleType("__kernels__")
     module.__file__ = os.path.abspath(file)
     sys.path.insert(0, os.path.dirname(os.path.realpath(file)))
     try:
-        exec(compile(Path(file).read_bytes(), module.__file__, "exec", dont_inherit=True), vars(module))
+        exec(code, vars(module))
     except (Exception, SystemExit) as error:
         print_traceback(error)
         return None

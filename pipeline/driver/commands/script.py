@@ -46,9 +46,15 @@ def _user_frames(frames: Iterator[tuple[types.FrameType, int]]) -> Iterator[Fram
 
 
 class _ExcuseAsserts(ast.NodeTransformer):
+    def visit(self, node: ast.AST) -> Any:
+        """An expression holds no statement, and a long sum is too deep to visit."""
+        return node if isinstance(node, ast.expr) else super().visit(node)
+
     def visit_Assert(self, node: ast.stmt) -> ast.stmt:
         excuse = ast.withitem(ast.Call(ast.Name(_EXCUSE, ast.Load()), [], []))
-        return ast.copy_location(ast.With([excuse], [node]), node)
+        made = ast.fix_missing_locations(ast.copy_location(ast.With([excuse], []), node))
+        made.body.append(node)
+        return made
 
     def visit_Expr(self, node: ast.Expr) -> ast.stmt:
         match node.value:
@@ -61,29 +67,33 @@ class _ExcuseAsserts(ast.NodeTransformer):
         return node if node.decorator_list else self.generic_visit(node)
 
 
+def code_of(name: str, rewrite: Callable[[ast.Module], ast.Module] | None = None) -> types.CodeType:
+    path = os.path.abspath(name)
+    try:
+        source = Path(path).read_bytes()
+        return compile(rewrite(ast.parse(source, path)) if rewrite else source, path, "exec", dont_inherit=True)
+    except OSError as error:
+        raise ConfigError(f"cannot read {name}: {error.strerror}") from None
+    except SyntaxError as error:
+        place = f"{name}:{error.lineno}" if error.lineno else name
+        raise ConfigError(f"{place}: {type(error).__name__}: {error.msg}") from None
+    except ValueError as error:
+        raise ConfigError(f"{name} is not Python source: {error}") from None
+    except (RecursionError, MemoryError):
+        raise ConfigError(f"{name} is too large, or nested too deeply, for Python to read") from None
+
+
 class Script:
     def __init__(self, argv: list[str]) -> None:
         self.argv = argv[1:] if argv[0] == "--" else argv
         self.name, self.module = self.argv[0], types.ModuleType("__main__")
         self.path = os.path.abspath(self.name)
-        self._code = self._compile()
+        self._code = code_of(self.name, _ExcuseAsserts().visit)
         self.launches = 0
         self.is_spoiled = False
         """Some launch has not left its results."""
         self.failure = ""
         """Why the script did not reach its end."""
-
-    def _compile(self) -> types.CodeType:
-        try:
-            tree = ast.fix_missing_locations(_ExcuseAsserts().visit(ast.parse(Path(self.path).read_bytes(), self.path)))
-            return compile(tree, self.path, "exec", dont_inherit=True)
-        except OSError as error:
-            raise ConfigError(f"cannot read {self.name}: {error.strerror}") from None
-        except SyntaxError as error:
-            place = f"{self.name}:{error.lineno}" if error.lineno else self.name
-            raise ConfigError(f"{place}: {type(error).__name__}: {error.msg}") from None
-        except ValueError as error:
-            raise ConfigError(f"{self.name} is not Python source: {error}") from None
 
     @contextmanager
     def _excuse(self) -> Iterator[None]:

@@ -64,7 +64,7 @@ class ResultFile:
     def load(self) -> int | None:
         """The place of the best candidate."""
         if self._path is not None:
-            with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
                 stored = json.loads(self._path.read_bytes())
                 if stored["format"] == FORMAT and type(best := stored["best"]) is int:
                     return range(len(self._candidates)).index(best)

@@ -118,8 +118,12 @@ kir.kernel @mapped(%y: !kir.tensor<?xi64, unit 0>) over(1) tiles {
 kir.kernel @huge(%y: !kir.tensor<?x?xi64, unit 1>) over(1) tiles {
   %zero = kir.const 0 : i64
   %one = kir.const 1 : i64
-  %counting = tile.iota [0] : !kir.tile<8192x8192xi64>
-  // expected-error@+1 {{a tile of the shape (8192, 8192) does not fit}}
-  %sums = tile.scan %counting [add, 0] : !kir.tile<8192x8192xi64>
+  %counting = tile.iota [0] : !kir.tile<1024x1024xi64>
+  // expected-error@+1 {{a tile of the shape (1024, 1024) does not fit}}
+  %down = tile.scan %counting [add, 0] : !kir.tile<1024x1024xi64>
+  %across = tile.scan %counting [add, 1] : !kir.tile<1024x1024xi64>
+  %most = tile.scan %counting [max, 1] : !kir.tile<1024x1024xi64>
+  %both = kir.add %down, %across : !kir.tile<1024x1024xi64>
+  %sums = kir.add %both, %most : !kir.tile<1024x1024xi64>
   tile.store %y[%zero by %one in %zero to %one, %zero by %one in %zero to %one], %sums
 }
