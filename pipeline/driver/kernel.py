@@ -20,12 +20,12 @@ from .binding import Binder
 from .callers import PACKAGE, raise_at_caller, warn_at_caller
 from .compiling import compiling
 from .partitions import Partition
-from .variants import Specialized, Started, differences, target_named
+from .recompiles import History
+from .variants import Specialized, Started, target_named
 
 if TYPE_CHECKING:
     from .export import Compiled
 
-WARN_AT_RECOMPILE = 8
 KEPT_SURROUNDINGS = 16
 """How many forms of one specialization are kept for different values of the globals that it reads."""
 KEPT_SHORTCUTS = 3
@@ -41,7 +41,7 @@ _KERNELS: "weakref.WeakSet[Kernel]" = weakref.WeakSet()
 def forget_compiles() -> None:
     """The compiler has changed. Each kernel keeps nothing, so that no launch has to ask whether it has."""
     for known in list(_KERNELS):
-        known._compiled, known._shortcuts, known._history = {}, (), {}
+        known._compiled, known._shortcuts, known._history = {}, (), History(known.__name__)
     plans.forget()
 
 
@@ -60,8 +60,7 @@ class Kernel:
         self._compiled: dict[Hashable, list[Specialized]] = {}
         """For each kind of launch, the most recently used first."""
         self._shortcuts: tuple[shortcut.Shortcut, ...] = ()
-        self._history: dict[Hashable, tuple[int, Specialization]] = {}
-        """For each device and target, how often it has been compiled, and for what last."""
+        self._history = History(self.__name__)
         self._last_line: tuple[int, Launch] | None = None
         self._arity = -1
         """So many arguments by position need no matching to parameters."""
@@ -207,15 +206,9 @@ class Kernel:
             self._compiled[key] = [compiled, *(other for other in known if other is not compiled)][:KEPT_SURROUNDINGS]
             if found:
                 return found
-            count, last = self._history.get(place, (0, specialization))
-            self._history[place] = count + 1, specialization
-        if count == WARN_AT_RECOMPILE and not self._definition.file.startswith(PACKAGE):
-            causes = [f"`{known[0].manifest.changed()}`"] if known else differences(last, specialization)
-            message = (
-                f"`{self.__name__}` has been recompiled {count} times, this time because these changed:"
-                f" {'; '.join(causes)}. Pass what changes often as a plain number or tensor argument."
-            )
-            warn_at_caller(message)
+            warning = self._history.add(place, specialization, known[0].manifest if known else None)
+        if warning and not self._definition.file.startswith(PACKAGE):
+            warn_at_caller(warning)
         return compiled
 
 

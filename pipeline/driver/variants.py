@@ -1,21 +1,16 @@
-"""A kernel's compiled forms, and why it needs a new one."""
+"""A specialization's compiled forms: from the disk cache or the compiler, loaded on a device."""
 
 import functools
 import types
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core.artifact import Artifact
 from ..core.host import Expr
-from ..core.manifest import fingerprint
 from ..core.specialization import (
-    Argument,
     ConstantArgument,
-    PieceArgument,
-    RecordArgument,
     Specialization,
-    TensorArgument,
 )
 from ..core.targets import Target
 from ..runtime import reports
@@ -145,34 +140,3 @@ class Specialized:
             for place in self._brought_back:
                 if isinstance(view := views[place], Copy):
                     view.bring_back()
-
-
-def differences(old: Specialization, new: Specialization) -> Iterator[str]:
-    """What a user would recognise as the reasons for compiling `new` after `old`."""
-    for name, argument in new.arguments.items():
-        if _cuts(argument) != _cuts(old.arguments[name]):
-            yield f"the pieces of `{name}`"
-        elif _outline(argument) != _outline(old.arguments[name]):
-            argument = argument.tensor if isinstance(argument, PieceArgument) else argument
-            what = {ConstantArgument: "compile-time value", TensorArgument: "dtype, rank, strides or aliasing"}
-            yield f"the {what.get(type(argument), 'type')} of `{name}`"
-    if new.geometry.tiles != old.geometry.tiles:
-        yield "the form of the launch"
-    elif new.geometry != old.geometry:
-        yield "the block's dim" if new.geometry.block != old.geometry.block else "the rank of the launch"
-    if new.aligned != old.aligned:
-        yield "the alignment of its tensors"
-    if new.narrow != old.narrow:
-        yield "whether its sizes fit 32 bits"
-
-
-def _cuts(argument: Argument) -> list[object]:
-    if isinstance(argument, RecordArgument):
-        return [cut for field in argument.fields for cut in _cuts(field)]
-    return [(argument.shape, argument.axes)] if isinstance(argument, PieceArgument) else []
-
-
-def _outline(argument: Argument) -> object:
-    if isinstance(argument, RecordArgument):
-        return argument.cls, *map(_outline, argument.fields)
-    return fingerprint(argument.value) if isinstance(argument, ConstantArgument) else argument
