@@ -20,11 +20,11 @@ from .core.errors import (
     UnsupportedError,
 )
 from .driver.annotations import Const, Piece, ReadOnly
+from .driver.arguments.geometry import RudaCount, RudaDim
+from .driver.arguments.partitions import partition
 from .driver.client import ComputeClient, asarray
 from .driver.externs import extern
-from .driver.geometry import RudaCount, RudaDim
 from .driver.kernel import kernel
-from .driver.partitions import partition
 from .driver.plans import planned
 from .driver.tensor import Tensor
 from .driver.tuning import autotune

@@ -18,7 +18,8 @@ from races_tiles import TILE_FAMILIES
 from races_writer import PRELUDE, Writer
 
 import ruda
-from ruda.driver import compiler, pieces, placement
+from ruda.driver import compiler
+from ruda.driver.arguments import pieces, placement
 from ruda.driver.clearance import Clearance
 from ruda.runtime.sim import unproved
 

@@ -17,10 +17,10 @@ import numpy as np
 
 import ruda
 import ruda.lib
+from ruda.driver.arguments.partitions import Partition
 from ruda.driver.capabilities import Capabilities
 from ruda.driver.export import Compiled
 from ruda.driver.kernel import Kernel, Launch
-from ruda.driver.partitions import Partition
 from ruda.driver.rust.crates import Crate
 from ruda.language import positions
 from ruda.runtime.graphs import Graph

@@ -13,7 +13,7 @@ from ..core.host import Expr
 from ..core.targets import Target
 from ..runtime.device import View
 from ..runtime.layout import Layout
-from .arguments import Decoded
+from .arguments.reading import Decoded
 from .launcher import Writer, display, unpack
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from ..core.specialization import ALIGNMENT, NARROW_LIMIT, Specialization, Tenso
 from ..core.targets import Target
 from ..runtime.device import TargetName, View
 from . import compiler, launcher, table
-from .arguments import Decoded
+from .arguments.reading import Decoded
 from .clearance import Clearance
 
 SIGNATURE_FORMAT = 1

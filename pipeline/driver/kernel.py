@@ -9,17 +9,18 @@ import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypedDict, Unpack, overload
 
-from ..core import dtypes
-from ..core.errors import CompileError, ConfigError, Error, Frame
+from ..core.errors import CompileError, Error, Frame
 from ..core.specialization import Geometry, Options, Specialization
 from ..runtime import work
 from ..runtime.device import Device, TargetName, View
-from . import annotations, geometry, pieces, placement, plans, shortcut
-from .arguments import Call, Decoded, decode
-from .binding import Binder
+from . import annotations, plans, shortcut
+from .arguments import geometry, pieces, placement
+from .arguments.binding import Binder
+from .arguments.options import MOST_HINTS, checked_hints, checked_options
+from .arguments.partitions import Partition
+from .arguments.reading import Call, Decoded, decode
 from .callers import PACKAGE, raise_at_caller, warn_at_caller
 from .compiling import compiling
-from .partitions import Partition
 from .recompiles import History
 from .variants import Specialized, Started, target_named
 
@@ -30,8 +31,6 @@ KEPT_SURROUNDINGS = 16
 """How many forms of one specialization are kept for different values of the globals that it reads."""
 KEPT_SHORTCUTS = 3
 """Each launch tries the latest few before it goes the long way."""
-
-MOST_HINTS = {"warps": 32, "stages": 16}
 
 Lengths = SupportsIndex | Sequence[SupportsIndex]
 
@@ -117,7 +116,7 @@ class Kernel:
         except (KeyError, TypeError):
             pass
         try:
-            hints = _hints({"warps": warps, "stages": stages})
+            hints = checked_hints({"warps": warps, "stages": stages})
         except Error as error:
             raise_at_caller(error)
         options, plain = dataclasses.replace(self._options, **hints), self._untuned or self
@@ -289,7 +288,7 @@ def kernel(function: Any = ..., /, **options: Any) -> Any:
     products to round their operands. `fast_math=True` allows approximate functions and flushes subnormals.
     """
     try:
-        checked = _options(options)
+        checked = checked_options(options)
     except Error as error:
         raise_at_caller(error)
 
@@ -304,36 +303,3 @@ def kernel(function: Any = ..., /, **options: Any) -> Any:
         return kind(plain, checked, caller.f_locals if defines_it else {})
 
     return decorate if function is ... else decorate(function, depth=2)
-
-
-def _hints(given: dict[str, Any]) -> dict[str, Any]:
-    hints = {}
-    for name, value in given.items():
-        if value is None:
-            continue
-        try:
-            hints[name] = 0 if isinstance(value, bool) else operator.index(value)
-        except TypeError:
-            hints[name] = 0
-        if not 1 <= hints[name] <= MOST_HINTS[name]:
-            remedy = f"Give an int from 1 to {MOST_HINTS[name]}, or leave it out."
-            raise ConfigError(f"a kernel cannot be tuned to {name}={value!r}", remedy=remedy)
-    return hints
-
-
-def _options(given: dict[str, Any]) -> Options:
-    weak, precision, fast_math = given.pop("float", None), given.pop("precision", None), given.pop("fast_math", False)
-    if given:
-        unknown = ", ".join(given)
-        raise ConfigError(f"ruda.kernel has no option {unknown}", remedy="Its options are float, precision, fast_math.")
-    try:
-        dtype = None if weak is None else dtypes.from_numpy(weak)
-    except (TypeError, ValueError):
-        dtype = None
-    if weak is not None and dtype not in (dtypes.F32, dtypes.F64):
-        raise ConfigError(f"float={weak!r} is not a type for Python's floats", remedy="Give ruda.f32 or ruda.f64.")
-    if precision not in (None, "tf32"):
-        raise ConfigError(f"there is no precision {precision!r}", remedy='Give "tf32", or leave it out for full f32.')
-    if not isinstance(fast_math, bool):
-        raise ConfigError(f"fast_math is {fast_math!r}", remedy="Give True or False.")
-    return Options(dtype, precision, fast_math)

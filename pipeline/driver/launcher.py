@@ -20,7 +20,7 @@ from ..runtime import parameters
 from ..runtime.arrays import Reading
 from ..runtime.device import Program, View
 from ..runtime.overlap import overlap, overlaps_itself
-from .arguments import Decoded
+from .arguments.reading import Decoded
 
 Guard = Callable[[Sequence[View], Sequence[View], Sequence[Any], Sequence[int]], int]
 """From the arguments' own views, those that the device sees, the numbers and the extents. It raises if the launch may

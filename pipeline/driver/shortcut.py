@@ -19,11 +19,11 @@ from ..runtime import arrays, environment, work
 from ..runtime.device import Device, Program
 from ..runtime.overlap import overlap, overlaps_itself
 from . import launcher
-from .arguments import Call, Reader, converts_to, read
-from .geometry import NARROW_PROGRAMS, Grid
+from .arguments.geometry import NARROW_PROGRAMS, Grid
+from .arguments.partitions import Partition
+from .arguments.placement import Traits
+from .arguments.reading import Call, Reader, converts_to, read
 from .launcher import Writer, display, unpack
-from .partitions import Partition
-from .placement import Traits
 from .tensor import LentTensor, Tensor
 from .variants import Specialized
 

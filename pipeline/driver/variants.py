@@ -17,7 +17,7 @@ from ..runtime import reports
 from ..runtime.device import Device, Program, TargetName, View
 from ..runtime.staging import Copy
 from . import cache, launcher
-from .arguments import Decoded
+from .arguments.reading import Decoded
 from .clearance import Clearance
 
 if TYPE_CHECKING:

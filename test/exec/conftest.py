@@ -23,7 +23,8 @@ from sampling import Share, is_of_tiles
 import ruda
 from ruda.backends.nvidia.architectures import ARCHITECTURES
 from ruda.dialects import tile
-from ruda.driver import compiler, placement
+from ruda.driver import compiler
+from ruda.driver.arguments import placement
 from ruda.runtime import devices
 from ruda.runtime.sim import unproved
 

@@ -11,7 +11,7 @@ import pytest
 import ruda
 from ruda.core import dtypes
 from ruda.core.specialization import NARROW_LIMIT, ConstantArgument, Geometry, NumberArgument, TensorArgument
-from ruda.driver import placement
+from ruda.driver.arguments import placement
 
 
 def specialize(launch, *args, **kwargs):

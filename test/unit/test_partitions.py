@@ -11,7 +11,7 @@ import pytest
 import ruda
 from ruda import tile
 from ruda.core.specialization import NARROW_LIMIT
-from ruda.driver import pieces
+from ruda.driver.arguments import pieces
 from ruda.driver.kernel import Kernel
 
 

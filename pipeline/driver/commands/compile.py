@@ -15,8 +15,8 @@ from ...core.errors import CompileError, ConfigError, Error
 from ...runtime.layout import array_at, layout_of
 from .. import table
 from ..annotations import Annotation
+from ..arguments.partitions import partition
 from ..kernel import Kernel, Launch
-from ..partitions import partition
 from ..rust import crates, workspace
 from .script import code_of, print_traceback
 

@@ -20,9 +20,10 @@ from ...core.specialization import Options, Specialization
 from ...frontends import rust
 from ...runtime.device import View
 from ...runtime.registers import LOCK
-from .. import cache, disk, geometry, placement
+from .. import cache, disk
 from ..annotations import ReadOnly
-from ..arguments import Call, Decoded
+from ..arguments import geometry, placement
+from ..arguments.reading import Call, Decoded
 from ..callers import raise_at_caller
 from ..kernel import Kernel
 from ..tensor import Tensor

@@ -13,7 +13,7 @@ from ...core.errors import LaunchError
 from ...runtime import arrays
 from ...runtime.device import View
 from ...runtime.layout import Layout
-from ..partitions import Partition
+from ..arguments.partitions import Partition
 from ..tensor import Tensor
 
 _MOST_ITEMS = 64

@@ -13,12 +13,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..core import dtypes
-from ..core.dtypes import DType
-from ..core.errors import LaunchError
-from ..core.host import fold_row
-from ..core.manifest import fingerprint, is_frozen_dataclass, is_unchanging
-from ..core.specialization import (
+from ...core import dtypes
+from ...core.dtypes import DType
+from ...core.errors import LaunchError
+from ...core.host import fold_row
+from ...core.manifest import fingerprint, is_frozen_dataclass, is_unchanging
+from ...core.specialization import (
     NARROW_LIMIT,
     Argument,
     ConstantArgument,
@@ -27,11 +27,11 @@ from ..core.specialization import (
     RecordArgument,
     TensorArgument,
 )
-from ..runtime import arrays
-from ..runtime.device import View
-from .annotations import Annotation
+from ...runtime import arrays
+from ...runtime.device import View
+from ..annotations import Annotation
+from ..tensor import Tensor
 from .partitions import Cut, Partition, require_rank
-from .tensor import Tensor
 
 Axes = tuple[int | None, ...]
 """As in a `PieceArgument`."""

@@ -4,8 +4,8 @@ import math
 import operator
 from typing import Any, NamedTuple
 
-from ..core.errors import LaunchError
-from ..core.specialization import GRID_LIMIT, NARROW_LIMIT
+from ...core.errors import LaunchError
+from ...core.specialization import GRID_LIMIT, NARROW_LIMIT
 
 MAX_THREADS, MAX_DEPTH = 1024, 64
 """CUDA's bounds on a block and on its z axis. They hold on every device, so that a launch is portable."""

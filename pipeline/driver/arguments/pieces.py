@@ -8,12 +8,12 @@ import itertools
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..core.errors import LaunchError
-from ..core.specialization import NARROW_LIMIT
+from ...core.errors import LaunchError
+from ...core.specialization import NARROW_LIMIT
 from . import geometry
-from .arguments import Axes, Call, decode
 from .geometry import Grid
 from .partitions import Cut
+from .reading import Axes, Call, decode
 
 _Outline = tuple[Cut, tuple[bool, ...]]
 """A partition's cut, and whether it has just one piece along each axis."""

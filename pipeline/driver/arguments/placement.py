@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from ..core.errors import LaunchError
-from ..runtime import devices
-from ..runtime.device import Device, View
-from ..runtime.staging import Copy
-from .arguments import Call, decode
+from ...core.errors import LaunchError
+from ...runtime import devices
+from ...runtime.device import Device, View
+from ...runtime.staging import Copy
+from .reading import Call, decode
 
 
 class Traits(NamedTuple):

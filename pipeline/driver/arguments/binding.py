@@ -5,10 +5,10 @@ import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..core.errors import CompileError, LaunchError
-from ..core.specialization import declaration_of
-from . import annotations
-from .arguments import Call, annotated_reader, read
+from ...core.errors import CompileError, LaunchError
+from ...core.specialization import declaration_of
+from .. import annotations
+from .reading import Call, annotated_reader, read
 
 
 class Binder:
