@@ -4,6 +4,7 @@ The text calls the launch's views, numbers and extents `t0`, `n0` and `e0` onwar
 `l0` and `p0` onwards.
 """
 
+import builtins
 import itertools
 import keyword
 import types
@@ -34,7 +35,8 @@ class Text:
     """Python text, and the objects that it names."""
 
     def __init__(self) -> None:
-        self._namespace: dict[str, Any] = {}
+        # torch.compile looks for these in every function that it meets.
+        self._namespace: dict[str, Any] = {"__builtins__": vars(builtins)}
         self._names: dict[int, str] = {}
 
     def bind(self, value: object) -> str:

@@ -3,7 +3,7 @@
 import ctypes
 import operator
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from time import perf_counter
 from typing import Any
@@ -154,6 +154,13 @@ class Cpu(HostDevice):
 
     def load(self, artifact: Artifact) -> Program:
         return Program(_Loaded(self, artifact).run, self.workspace, needs_host_views=False)
+
+    def calling(self, function: Callable[..., object]) -> Program:
+        def run(grid: object, values: Sequence[int], views: object, written: object, waits: bool) -> None:
+            with self.turn:
+                function(0, *values)
+
+        return Program(run, needs_host_views=False)
 
 
 def open_device(index: int) -> Device:

@@ -169,7 +169,7 @@ class Device(ABC):
         def run(grid: object, values: Sequence[Any], views: Sequence[View], written: Sequence[int], _: bool) -> None:
             self.enqueue(lambda stream: function(stream, *values), views, written)
 
-        return Program(run, needs_host_views=not self.on_host)
+        return Program(run)
 
     def new_stream(self) -> int:
         """A value for `current_stream`."""

@@ -1,6 +1,7 @@
 """A planned function repeats its work without running. Each case changes one thing once it has a plan."""
 
 import collections
+import ctypes
 import functools
 import gc
 import math
@@ -163,6 +164,16 @@ def test_each_time_repeats_a_call_and_checks_what_it_gives(client):
     lengths[0] = 1
     with pytest.raises(ruda.LaunchError, match="another kind of result"):
         planned(x)
+
+
+@pytest.mark.only("sim")
+def test_the_simulator_learns_what_an_enqueued_function_wrote(client):
+    def filled(x):
+        made = client.empty(N, ruda.f32)
+        client.enqueue(lambda _, source, to: ctypes.memmove(to, source, X.nbytes), [x], [made], addresses=True)
+        return into(2.0, made, made, client.empty(N, ruda.f32))
+
+    assert np.array_equal(warm(filled, client.array(X))(client.array(X)), 2 * X - X[::-1])
 
 
 def test_a_rebound_global_and_a_new_compiler_are_seen(client, monkeypatch):

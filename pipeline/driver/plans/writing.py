@@ -204,6 +204,10 @@ class _Plan:
         addresses, views = [root.address_of(view) for root, view in pairs], [root.view_of(view) for root, view in pairs]
         check = f"{self._bind(step.device.check)}()"
         if isinstance(recipe := step.recipe, Started):
+            summary = recipe.compiled.summary
+            checks = *summary.conditions, *(requirement.holds for requirement in summary.contract)
+            if any(leaf.op == "address" for one in checks for leaf in one.leaves()):
+                raise UnrepeatableError
             self._launches.append(recipe)
             program, waits = recipe.variant.program, recipe.waits
             folding = _Folding(self._text, recipe, step.views, addresses, views)
