@@ -6,6 +6,7 @@ gives False, and the long way picks another variant or explains the error.
 
 import ctypes
 import dataclasses
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -67,7 +68,8 @@ def write(compiled: Specialized, precedent: Precedent) -> Shortcut:
     grid, parameters = launcher.operands(writer, variant.artifact, program)
     marks, at_once = list(arguments.marks(written)), []
     if program.inline and not precedent.waits:
-        checks = _unless_repeated(writer, arguments, [*checks, f"blocks, parameters = {grid}, {parameters}"])
+        checks = [*checks, f"blocks = {grid}"]
+        checks = _unless_repeated(writer, arguments, precedent, checks, f"parameters = {parameters}")
         grid, parameters = "blocks", "parameters"
         are_on, bare = list(arguments.are_on), list(arguments.bare.values())
         at_once = launcher.at_once(writer, program, are_on, bare, len(arguments.views), [*marks, "return True"])
@@ -92,7 +94,7 @@ class _Arguments:
     def __init__(self, writer: Writer, precedent: Precedent, program: Program) -> None:
         self._writer, self._precedent, self._program = writer, precedent, program
         self.facts = ["grid"]
-        """All that the checks and the parameters depend on. None of them keeps a tensor alive."""
+        """With the addresses, all that the checks and the parameters depend on. None of them keeps a tensor alive."""
         self.derived: list[str] = []
         """Lines that define the remaining layouts from the facts, and clear `narrow` for a large int."""
         self.views: dict[int, str] = {}
@@ -187,7 +189,7 @@ class _Arguments:
             form = {f"f{place}_{n}": source for n, source in enumerate(reading.form)}
             yield from (f"{variable} = {source}" for variable, source in form.items())
             self.bare[place] = name, reading
-            self.facts += [f"p{place}", *form]
+            self.facts += form
             self.derived += [f"l{place} = {bind(reading.layout)}{display(form)}"]
             self.derived += [_unless(f"p{place} or not l{place}.size")] * reading.may_be_null
             self.is_writable[place] = reading.is_writable
@@ -204,7 +206,7 @@ class _Arguments:
         view = self._precedent.call.views[place]
         yield _unless(f"t{place}.device is {self._writer.bind(view.device)}")
         yield f"l{place}, p{place} = t{place}.layout, t{place}.address"
-        self.facts += [f"l{place}", f"p{place}"]
+        self.facts.append(f"l{place}")
         self.views[place] = f"t{place}"
         self.are_on[view.is_on_source(f"t{place}", self._writer.bind)] = None
         if may_be_borrowed:
@@ -225,14 +227,27 @@ def _is_taken_as_it_is(number: float, annotated: Reader | None) -> bool:
     return not annotated or converts_to(annotated) is (dtypes.I64 if type(number) is int else dtypes.F64)
 
 
-def _unless_repeated(writer: Writer, arguments: _Arguments, lines: Sequence[str]) -> list[str]:
-    """Skips these lines for the facts that last passed them. It keeps one tuple, which no thread sees half made."""
-    kept = ["blocks", "parameters", *(f"l{place}" for place in arguments.bare)]
-    last = writer.bind([(None, *kept)])
+def _unless_repeated(
+    writer: Writer, arguments: _Arguments, precedent: Precedent, lines: Sequence[str], ending: str
+) -> list[str]:
+    """Skips these lines for the facts that last passed them, but for those that name an address if one is new.
+
+    It keeps one tuple, which no thread sees half made.
+    """
+    count, kept = len(precedent.call.views), ["blocks", "parameters", "numbers", *(f"l{n}" for n in arguments.bare)]
+    numbers = [
+        *(f"n{n}" for n in range(len(precedent.call.numbers))),
+        *(f"e{n}" for n in range(len(precedent.grid[1]))),
+    ]
+    placed = [line for line in lines if re.search(r"\bp\d+\b", line)]
+    last = writer.bind([((), *kept)])
     return [
         f"{display(['passed', *kept])} = {last}[0]",
-        f"if (facts := {display(arguments.facts)}) != passed:",
-        *_indented([*lines, f"{last}[0] = {display(['facts', *kept])}"]),
+        f"if (facts := {display([*(f'p{n}' for n in range(count)), *arguments.facts])}) != passed:",
+        f"    if facts[{count}:] == passed[{count}:]: {display(numbers)} = numbers",
+        "    else:",
+        *_indented(_indented([*(line for line in lines if line not in placed), f"numbers = {display(numbers)}"])),
+        *_indented([*placed, ending, f"{last}[0] = {display(['facts', *kept])}"]),
     ]
 
 
@@ -303,8 +318,8 @@ def _pieces(precedent: Precedent) -> Iterator[str]:
 def _traits(writer: Writer, precedent: Precedent) -> Iterator[str]:
     """The same tensor passed twice anew needs no test: it matters only if written, and then fails the alias check."""
     views, twins, same = precedent.call.views, precedent.traits.twins, []
-    for place, view in enumerate(views):
-        same.append(f"l{place}.kind is {writer.bind(view.layout.kind)}")
+    yield _unless(*(f"l{place}.kind is {writer.bind(view.layout.kind)}" for place, view in enumerate(views)))
+    for place in range(len(views)):
         if twins and twins[place] != place:
             same += [f"p{place} == p{twins[place]}", f"l{place} is l{twins[place]}"]
 
