@@ -255,8 +255,10 @@ print(np.asarray(out).tolist(), ruda.ComputeClient().array(x).dtype)
 
 
 @pytest.mark.skipif(importlib.util.find_spec("jax") is None, reason="JAX is not installed")
-def test_jax_arrays_are_inputs_only(tmp_path):
+def test_jax_arrays_are_inputs_only(tmp_path, monkeypatch):
     """In a process of its own, since JAX's threads would endanger the tests that fork."""
+    # Or JAX takes most of the card from whatever runs beside it.
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     (script := tmp_path / "job.py").write_text(WITH_JAX)
     assert subprocess.check_output([sys.executable, script]) == b"[[0.0, 2.0, 4.0], [6.0, 8.0, 10.0]] bfloat16\n"
 
