@@ -5,7 +5,8 @@ What `each_time` is given stays in a plan, and so must hold no array of the call
 
 import math
 import sys
-from functools import cache, lru_cache, partial
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -69,9 +70,7 @@ class Torch(Home):
     """Scratch tensors are PyTorch's too, so that every launch is on its stream and `torch.cuda.graph` sees it."""
 
     def allocate(self, client: ruda.ComputeClient, shape: tuple[int, ...], dtype: DType) -> Any:
-        # It takes two thirds as long as `empty`.
-        empty, strides = sys.modules["torch"].empty_strided, _row_major(shape)
-        return each_time(partial(empty, shape, strides, dtype=_torch_dtype(dtype), device=self.example.device))
+        return each_time(_torch_empty(self.example.device), shape, _row_major(shape), _torch_dtype(dtype))
 
 
 class CuPy(Home):
@@ -161,6 +160,23 @@ def _as_torch(made: ruda.Tensor) -> Any:
     if not made.size:
         return torch.empty(made.shape, dtype=dtype)
     return torch.from_numpy(_on_host(made).reshape(-1).view(np.uint8)).view(dtype).view(made.shape).detach()
+
+
+@cache
+def _torch_empty(device: Any) -> Callable[[tuple[int, ...], tuple[int, ...], Any], Any]:
+    """PyTorch's compiled code allocates on the current GPU in a third of the time, with no dispatcher in the way."""
+    torch = sys.modules["torch"]
+    try:
+        quickly, current, index = torch._C._dynamo.guards._empty_strided_cuda, torch._C._cuda_getDevice, device.index
+    except AttributeError:
+        quickly = None
+
+    def empty(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any) -> Any:
+        if quickly and current() == index:
+            return quickly(shape, strides, dtype)
+        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+    return empty
 
 
 @lru_cache(maxsize=1024)

@@ -3,6 +3,7 @@
 import bisect
 import gc
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable
 
@@ -12,6 +13,8 @@ from .streams import HOME, Streams, Users
 
 _MOST_RETIRED, _RETIRED_SHARE = 256, 64
 """An allocation waits for the device to release so many retired ones, or one part in so many of the memory."""
+_MOST_SPARE, _SPARE_SHARE = 256, 512
+"""The like for freed blocks that wait to be used again, since the driver takes as long over one as over a launch."""
 
 
 class Allocation(Users):
@@ -30,10 +33,52 @@ class Allocation(Users):
                 pass
 
 
+class _Spares:
+    """Freed blocks, by stream and size. The garbage collector may come inside a call, so none waits for the lock."""
+
+    def __init__(self, room: int) -> None:
+        self._blocks: dict[tuple[int, int], list[int]] = {}
+        self._lock, self._room, self._count, self._bytes = threading.Lock(), room, 0, 0
+
+    def take(self, stream: int, size: int) -> int | None:
+        if not self._lock.acquire(False):
+            return None
+        try:
+            if (addresses := self._blocks.get((stream, size))) is None:
+                return None
+            if len(addresses) == 1:
+                del self._blocks[stream, size]
+            self._count, self._bytes = self._count - 1, self._bytes - size
+            return addresses.pop()
+        finally:
+            self._lock.release()
+
+    def keep(self, stream: int, size: int, address: int) -> list[tuple[int, int]]:
+        """Gives the stream and address of each block to free: all of them, once they are too many."""
+        if size > self._room or not self._lock.acquire(False):
+            return [(stream, address)]
+        try:
+            self._blocks.setdefault((stream, size), []).append(address)
+            self._count, self._bytes = self._count + 1, self._bytes + size
+        finally:
+            self._lock.release()
+        return self.empty() if self._count > _MOST_SPARE or self._bytes > self._room else []
+
+    def empty(self) -> list[tuple[int, int]]:
+        if not self._lock.acquire(False):
+            return []
+        try:
+            blocks, self._blocks, self._count, self._bytes = self._blocks, {}, 0, 0
+        finally:
+            self._lock.release()
+        return [(stream, address) for (stream, _), addresses in blocks.items() for address in addresses]
+
+
 class Pool:
     def __init__(self, context: Context, streams: Streams) -> None:
         self._context, self._streams, self._calls = context, streams, context.calls
         self._handle = context.new_pool()
+        self._spares = _Spares(context.memory_bytes // _SPARE_SHARE)
         self._retired: deque[int] = deque()
         """The address of each allocation that can be freed only after a wait for the device."""
         self._retired_bytes = 0
@@ -43,7 +88,7 @@ class Pool:
         stream = self._streams.current.get()
         if len(self._retired) >= _MOST_RETIRED or self._retired_bytes * _RETIRED_SHARE > self._context.memory_bytes:
             self.release()
-        address = self._try(size, stream)
+        address = (None if self._context.is_forked else self._spares.take(stream, size)) or self._try(size, stream)
         if address is None:
             gc.collect()
             self._trim()
@@ -95,11 +140,17 @@ class Pool:
         if allocation.only is None:
             with self._context.beside_captures():
                 self._streams.order(allocation.writer, (), [allocation])
-        result = self._context.call_beside_captures(self._calls.free_to_pool, allocation.address, allocation.writer)
-        self._context.checked(result, "free memory")
+        if surplus := self._spares.keep(allocation.writer, allocation.size, allocation.address):
+            self._give_back(surplus)
+
+    def _give_back(self, blocks: list[tuple[int, int]]) -> None:
+        context = self._context
+        for stream, address in blocks:
+            context.checked(context.call_beside_captures(self._calls.free_to_pool, address, stream), "free memory")
 
     def release(self) -> None:
-        """Wait for the device, if any allocation is retired, and free those."""
+        """Free the spare blocks. Wait for the device, if any allocation is retired, and free those."""
+        self._give_back(self._spares.empty())
         if not self._retired:
             return
         calls, streams = self._calls, self._streams

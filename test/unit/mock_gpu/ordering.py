@@ -129,8 +129,10 @@ def test_a_graph_is_one_call_and_owns_its_tensors(gpu, client):
     gpu.calls.clear()
     graph.replay()
     assert gpu.calls == [("replay", 0), ("launch", 0), ("launch", 0)] and y.numpy()[0] == 16
+    client.sync()
     before = len(gpu.memory)
     del graph
+    client.sync()
     assert len(gpu.memory) == before - 2 and not any(gpu.graphs)
 
 
@@ -149,6 +151,22 @@ def test_running_out_of_memory_trims_the_pool_first_and_spoils_nothing(gpu, inde
         with pytest.raises(ruda.DeviceError, match=rf"{name} is out of memory for {size:,} bytes: .* are free\nFree"):
             client.empty(size, ruda.u8)
     assert client.zeros(2).numpy().tolist() == [0, 0] and len(kept) == most
+
+
+def test_a_freed_block_serves_only_its_own_stream_and_few_are_kept(gpu, client):
+    x, y = ones(client, 2)
+    with client.stream():
+        step(x, y)
+    freed, size = {x.address: "read elsewhere", y.address: "written elsewhere"}, x.size * x.dtype.itemsize
+    del x, y
+    made = ones(client, 3)
+    assert [freed[one.address] for one in made if one.address in freed] == ["read elsewhere"]
+    step(*made[:2])
+    before = gpu.used()
+    for step_bytes in 4, 64:
+        for n in range(600):
+            client.empty(size + n * step_bytes, ruda.u8)
+            assert gpu.used() - before <= 128 << 10 and len(gpu.memory) < 300
 
 
 def test_copies_go_round_the_pinned_ring(gpu, monkeypatch):

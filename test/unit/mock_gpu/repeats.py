@@ -197,8 +197,11 @@ def test_a_forked_child_does_not_launch(client, warm):
 
 def test_no_tensor_is_kept(gpu, client, warm):
     x, y = tensors(client)
-    kernel, before = warm(x, y, 2.0), len(gpu.memory)
+    kernel = warm(x, y, 2.0)
+    client.sync()
+    before = len(gpu.memory)
     del x, y
+    client.sync()
     assert len(gpu.memory) == before - 2 and kernel._shortcuts
 
 
@@ -323,8 +326,10 @@ def planned(client):
 
 def test_a_plan_launches_on_its_new_tensors_and_frees_its_scratch(gpu, client, planned):
     x, y = tensors(client)
-    twice, before = planned(x), len(gpu.memory)
-    out = twice(y)
+    twice = planned(x)
+    client.sync()
+    before, out = len(gpu.memory), twice(y)
+    client.sync()
     (source, between), last = map(addresses, gpu.launches[-2:])
     assert source == y.address and last == (between, out.address) and between % 256 == 4 * N
     assert len(gpu.memory) == before + 1 and 3.0 in scalars(gpu.launches[-1], ctypes.c_float)
