@@ -13,8 +13,8 @@ $(BUILD)/saxpy.ptx: saxpy.py
 	$(RUDA) compile saxpy.py:saxpy --dim 256 --target ptx --arch sm_70 --ptx-version 7.0 --output $(BUILD)
 
 $(BUILD)/launch: $(BUILD)/launch.o
-	$(CC) $< -L$(CUDA_PATH)/lib64/stubs -lcuda -o $@
+	$(CC) $< -L"$(CUDA_PATH)/lib64/stubs" -lcuda -o $@
 
 $(BUILD)/launch.o: launch.c
 	mkdir -p $(BUILD)
-	$(CC) -Wall -Wextra -Werror -I$(CUDA_PATH)/include -c $< -o $@
+	$(CC) -Wall -Wextra -Werror -I"$(CUDA_PATH)/include" -c $< -o $@

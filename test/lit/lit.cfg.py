@@ -24,3 +24,6 @@ for arch, target in TARGETS.items():
     for place, last in enumerate(SCHEDULE):
         passes = ",".join(SCHEDULE[: place + 1]).replace("@", f"{{target={target}}}")
         config.substitutions.append((rf"%SCHEDULE\({arch}, {last.rstrip('@')}\)", f"-p '{passes}'"))
+
+# The folder's name may have spaces.
+config.substitutions += [("%s", '"%s"'), ("%S/", '"%S"/')]

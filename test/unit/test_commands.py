@@ -246,7 +246,8 @@ def test_sanitize_lists_each_finding_once_whatever_device_the_script_names(ruda_
 
 
 STAND_IN = """\
-#!{python}
+#!/bin/sh
+"exec" "{python}" "$0" "$@"
 import subprocess, sys
 words = sys.argv[1:]
 tool, log = (words[words.index(option) + 1] for option in ("--tool", "--log-file"))

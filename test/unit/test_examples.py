@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -31,7 +32,7 @@ def make(tmp_path):
     root = next((root for root in roots if root and Path(root, "include", "cuda.h").exists()), None)
     if not (root and shutil.which("make") and shutil.which("cc")):
         pytest.skip("the C example needs cuda.h, make and cc")
-    variables = f"CUDA_PATH={root}", f"BUILD={tmp_path}", f"RUDA={sys.executable} -m ruda"
+    variables = f"CUDA_PATH={root}", f"BUILD={tmp_path}", f"RUDA={shlex.quote(sys.executable)} -m ruda"
     return lambda *goals: subprocess.check_output(["make", *variables, *goals], cwd=EXAMPLES / "from_c", text=True)
 
 

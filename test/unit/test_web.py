@@ -3,6 +3,7 @@
 import base64
 import math
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
@@ -28,7 +29,7 @@ return [status.textContent, new Uint8Array(pixels).toBase64()];
 
 def test_the_example_page_draws_what_the_cpu_does(tmp_path, monkeypatch):
     site = shutil.copytree(browser.EXAMPLE, tmp_path / "site", ignore=shutil.ignore_patterns("build"))
-    subprocess.run(["make", f"RUDA={sys.executable} -m ruda", "build/ripples.wgsl"], cwd=site, check=True)
+    subprocess.run(["make", f"RUDA={shlex.quote(sys.executable)} -m ruda", "build/ripples.wgsl"], cwd=site, check=True)
     status, pixels = browser.run(site, _PICTURE)
     assert status.startswith("Drawn")
     monkeypatch.setenv("RUDA_DEVICE", "cpu")
