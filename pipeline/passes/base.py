@@ -1,7 +1,6 @@
 """What passes have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from xdsl.passes import ModulePass
 
 from ..core.targets import Target
 from ..dialects import kir
+from ..dialects.base import walk as walk
 
 OpT = TypeVar("OpT", bound=Operation)
 
@@ -33,17 +33,6 @@ class TargetPass(KernelPass, ABC):
     """In `ruda-opt` its target is named among its options: `{target=ptx arch=sm_80 version="7.0"}`."""
 
     target: Target
-
-
-def walk(root: Operation) -> Iterator[Operation]:
-    """Every op inside `root`, in order. Unlike xDSL's walk, its cost does not grow with the depth of nesting."""
-    pending = [block.first_op for region in reversed(root.regions) for block in reversed(region.blocks)]
-    while pending:
-        if (op := pending.pop()) is not None:
-            pending.append(op.next_op)
-            if op.regions:
-                pending += [block.first_op for region in reversed(op.regions) for block in reversed(region.blocks)]
-            yield op
 
 
 def find(root: Operation, kind: type[OpT]) -> list[OpT]:

@@ -24,6 +24,9 @@ SPECULATION_LIMIT = 6
 
 CHEAP_LANES = 32
 
+IMPLIED_LIMIT = 64
+"""The condition of each branch in a long chain may hold those of all before it."""
+
 
 @dataclass(frozen=True)
 class Simplify(KernelPass):
@@ -211,7 +214,7 @@ def _of_splat(op: kir.ValueOp) -> SSAValue | None:
 def implied(condition: SSAValue, truth: bool) -> list[tuple[SSAValue, bool]]:
     """The bools whose values follow from that of `condition`, itself included."""
     found, pending = {}, [(condition, truth)]
-    while pending:
+    while pending and len(found) < IMPLIED_LIMIT:
         value, truth = pending.pop()
         if value in found or constant_of(value) is not None:
             continue

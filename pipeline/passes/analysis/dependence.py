@@ -1,6 +1,6 @@
 """What a value depends on, through data and through the branches and loops that choose it."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
@@ -44,6 +44,26 @@ def _inputs(value: SSAValue) -> Iterator[SSAValue]:
         yield op.exit.operands[1 + value.index]
     elif isinstance(op, tile.MapOp):
         yield kir.terminator(op.body).operands[value.index]
+
+
+def affected(
+    values: Iterable[SSAValue],
+    is_cause: Callable[[SSAValue], object],
+    inputs: Callable[[SSAValue], Iterable[SSAValue]] = _inputs,
+) -> set[SSAValue]:
+    """Of the values and their sources, the causes and all that depend on one. One search so serves many questions."""
+    users: dict[SSAValue, list[SSAValue]] = {value: [] for value in values}
+    pending = list(users)
+    while pending:
+        for source in inputs(value := pending.pop()):
+            pending += [source] * (source not in users)
+            users.setdefault(source, []).append(value)
+    found, pending = set(), list(filter(is_cause, users))
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            pending += users[value]
+    return found
 
 
 def captured(op: tile.MapOp) -> list[SSAValue]:

@@ -6,13 +6,14 @@ Such a loop can run after some check, and is not known to end soon whatever its 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from xdsl.ir import Operation, SSAValue
 
 from ...core.dtypes import I32
 from ...dialects import kir, nv, tile
 from ..base import contains, walk
-from .dependence import around, controls, sources, tile_ops
+from .dependence import affected, around, controls, sources, tile_ops
 from .ranges import Ranges
 from .uniformity import Level, Uniformity
 
@@ -52,16 +53,17 @@ def find_runaways(kernel: kir.KernelOp, warp_size: int) -> list[Runaway]:
         meetings[level].append(call)
     meets = any(meetings.values()) or any(isinstance(op, kir.AtomicOp) for op in ops)
     ranges, groups, found = Ranges(kernel), _groups(kernel, meetings, warp_size), []
+    origins = _Origins(ops)
     for loop in loops:
         nest = [loop, *around(loop)]
         outermost = [op for op in nest if isinstance(op, kir.LoopOp)][-1]
-        makers = [value.owner for value in sources(value for op in nest for value in controls(op))]
+        tests = [value for op in nest for value in controls(op)]
         # Only through these can a thread depend on code that lies ahead of it.
-        waits = any(isinstance(op, kir.CallOp) or (isinstance(op, kir.MemoryOp) and _is_unordered(op)) for op in makers)
+        waits = origins.include(tests, origins.is_unordered)
         if waits or places[first_check] < places[outermost] or outermost.is_ancestor(first_check):
             is_checked = contains(loop, kir.CheckOp)
-            if not _ends_soon(loop, ranges, is_checked):
-                listens = waits or (meets and any(map(_comes_from_others, makers)))
+            if not _ends_soon(loop, ranges, origins, is_checked):
+                listens = waits or (meets and origins.include(tests, origins.comes_from_others))
                 found.append(Runaway(loop, groups.get(loop, Level.THREAD), is_checked, listens))
     return found
 
@@ -81,19 +83,38 @@ def _paced(ops: list[Operation]) -> set[Operation]:
     return {op for nest in nests for op in itertools.dropwhile(lambda op: not isinstance(op, kir.ForOp), nest)}
 
 
-def _is_unordered(op: kir.MemoryOp) -> bool:
-    return (isinstance(op, kir.AtomicOp) or op.mode.unsafe) and kir.is_written(op.base)
+class _Origins:
+    """What kinds of op a kernel's values depend on."""
+
+    def __init__(self, ops: list[Operation]) -> None:
+        loops = [op for op in ops if isinstance(op, kir.LoopOp)]
+        values = [value for op in ops if op.regions for value in controls(op)]
+        values += [value for loop in loops for value in loop.initial]
+        values += [limit for loop in loops for carried in loop.carried for limit in _limits(carried)]
+        self._affected = cache(lambda test: affected(values, lambda value: test(value.owner)))
+        self._is_written = cache(kir.is_written)
+
+    def include(self, values: Iterable[SSAValue], test: Callable[[object], bool]) -> bool:
+        return not self._affected(test).isdisjoint(values)
+
+    def is_unordered(self, op: object) -> bool:
+        if isinstance(op, kir.MemoryOp):
+            return (isinstance(op, kir.AtomicOp) or op.mode.unsafe) and self._is_written(op.base)
+        return isinstance(op, kir.CallOp)
+
+    def comes_from_others(self, op: object) -> bool:
+        if isinstance(op, kir.MemoryOp):
+            # An array in the arena is also written through others that overlap it.
+            return self._is_written(op.base) or op.memory.space == "shared"
+        return isinstance(op, kir.WarpOp | nv.InstructionOp | tile.FromThreadsOp)
 
 
-def _comes_from_others(op: object) -> bool:
-    if isinstance(op, kir.MemoryOp):
-        # An array in the arena is also written through others that overlap it.
-        return kir.is_written(op.base) or op.memory.space == "shared"
-    return isinstance(op, kir.WarpOp | nv.InstructionOp | tile.FromThreadsOp)
+def _loads(op: object) -> bool:
+    return isinstance(op, _LOADING)
 
 
-def _come_from(values: Iterable[SSAValue], *kinds: type[Operation]) -> bool:
-    return any(isinstance(value.owner, kinds) for value in sources(values))
+def _varies(op: object) -> bool:
+    return isinstance(op, (*_LOADING, kir.IndexOp))
 
 
 def _reach(is_loaded: bool) -> tuple[int, int]:
@@ -101,29 +122,33 @@ def _reach(is_loaded: bool) -> tuple[int, int]:
     return -most, most
 
 
-def _ends_soon(loop: kir.LoopOp, ranges: Ranges, is_checked: bool) -> bool:
+def _ends_soon(loop: kir.LoopOp, ranges: Ranges, origins: _Origins, is_checked: bool) -> bool:
     if isinstance(loop, kir.WhileOp):
         counts = (place for place, v in enumerate(loop.carried) if kir.dtype_of(v).is_integer and not kir.lanes_of(v))
-        return any(_counts(loop, place, ranges) for place in counts)
+        return any(_counts(loop, place, ranges, origins) for place in counts)
     assert isinstance(loop, kir.ForOp)
-    if not (is_checked or loop.breaks or _come_from(loop.bounds, *_LOADING, kir.IndexOp)):
+    if not (is_checked or loop.breaks or origins.include(loop.bounds, _varies)):
         # It runs as long as the host said, whatever has failed.
         return True
     facts = ranges.at(loop)
     start, stop, _ = (ranges.exact(value, facts) for value in loop.bounds)
-    return facts.prove_within(stop - start, _reach(_come_from(loop.bounds, *_LOADING)))
+    return facts.prove_within(stop - start, _reach(origins.include(loop.bounds, _loads)))
 
 
-def _counts(loop: kir.WhileOp, place: int, ranges: Ranges) -> bool:
+def _counts(loop: kir.WhileOp, place: int, ranges: Ranges, origins: _Origins) -> bool:
     """Whether a carried integer moves the same way in every round, and stays near where it began."""
     carried, facts = loop.carried[place], ranges.at(kir.terminator(loop.body))
     first, value, following = (ranges.exact(v, facts) for v in (loop.initial[place], carried, loop.following[place]))
     if not (facts.prove(following - value - 1) or facts.prove(value - following - 1)):
         return False
-    tests = [use.operation for use in carried.uses if use.operation.name in ("kir.lt", "kir.le")]
-    limits = [operand for test in tests for operand in test.operands if operand is not carried]
-    is_meant = any(not _come_from([loop.initial[place], limit], *_LOADING) for limit in limits)
+    is_meant = any(not origins.include([loop.initial[place], limit], _loads) for limit in _limits(carried))
     return facts.prove_within(value - first, _reach(not is_meant))
+
+
+def _limits(carried: SSAValue) -> list[SSAValue]:
+    """What it is compared with."""
+    tests = [use.operation for use in carried.uses if use.operation.name in ("kir.lt", "kir.le")]
+    return [operand for test in tests for operand in test.operands if operand is not carried]
 
 
 def _groups(kernel: kir.KernelOp, meetings: dict[Level, list[Operation]], warp_size: int) -> dict[Operation, Level]:

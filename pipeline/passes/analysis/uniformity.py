@@ -73,6 +73,8 @@ class Uniformity:
         self._kernel, self._multiples = kernel, _promised_multiples(kernel)
         self._memories: dict[SSAValue, Level] = {}
         self._wanted: set[SSAValue | Operation] = set()
+        self._to_visit: dict[Block | None, list[Operation]] = {}
+        self._places: dict[Operation, int] = {}
         self._changed = False
 
     def of(self, value: SSAValue) -> Level:
@@ -89,11 +91,12 @@ class Uniformity:
     def _solve(self, values: Sequence[SSAValue]) -> None:
         """Find what is not yet known of the values and of all that they depend on."""
         new = sources(values, known=self._spreads, tiles=False)
-        self._wanted, self._changed = {*new}, bool(new)
+        self._wanted, self._to_visit, self._changed = {*new}, {}, bool(new)
         for value in new:
             op = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
             while op is not None and op not in self._wanted:
                 self._wanted.add(op)
+                self._to_visit.setdefault(op.parent, []).append(op)
                 op = op.parent_op()
         while self._changed:
             self._changed = False
@@ -119,7 +122,10 @@ class Uniformity:
     # Ops
 
     def _visit(self, block: Block) -> None:
-        for op in filter(self._wanted.__contains__, block.ops):
+        ops = self._to_visit.get(block, [])
+        if not all(map(self._places.__contains__, ops)):
+            self._places |= {op: place for place, op in enumerate(block.ops)}
+        for op in sorted(ops, key=self._places.__getitem__):
             if isinstance(op, kir.IfOp):
                 self._branch(op)
             elif isinstance(op, kir.LoopOp):

@@ -9,8 +9,9 @@ that could merge with it, and finds NaN by its bits.
     ne %x, %x              ->   lt 0x7f800000, (and (bitcast %x), 0x7fffffff)
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
@@ -19,6 +20,7 @@ from ...core.dtypes import U32, DType
 from ...core.scalars.formats import FORMATS, INF, float_bits
 from ...dialects import kir
 from ...dialects.kir import Builder
+from ..analysis.dependence import affected
 from ..base import KernelPass, find
 
 _SUMS, _PRODUCTS = ("add", "sub"), ("mul", "mul_unfused", "div_approx")
@@ -29,9 +31,10 @@ class PinCasts(KernelPass):
     name = "pin-casts"
 
     def run(self, kernel: kir.KernelOp) -> None:
+        is_unread = cache(_is_unread)
         for op in [] if kernel.launch.fast_math else find(kernel, kir.ScalarOp):
             source, to, uses = kir.dtype_of(op.operands[-1]), kir.dtype_of(op.result), list(op.result.uses)
-            if op.row.name == "cast" and _may_round(source, to) and not _is_only_stored(op.result):
+            if op.row.name == "cast" and _may_round(source, to) and not _is_only_stored(op.result, is_unread):
                 assert op.parent
                 b = Builder(op.parent, op.location, op.next_op)
                 hidden = _pinned(b, op.result, b.host(host.const(0), U32))
@@ -43,13 +46,17 @@ def _may_round(source: DType, to: DType) -> bool:
     return to.is_float and source.bits > (to.bits if source.is_float else FORMATS[to].fraction + 1)
 
 
-def _is_only_stored(value: SSAValue) -> bool:
+def _is_unread(memory: SSAValue) -> bool:
+    return all(isinstance(use.operation, kir.StoreOp | kir.StartOp) for use in memory.uses)
+
+
+def _is_only_stored(value: SSAValue, is_unread: Callable[[SSAValue], bool]) -> bool:
     """In a tensor that the kernel does not read."""
 
     def is_final(op: Operation) -> bool:
         if isinstance(op, kir.StoreOp):
-            return all(isinstance(use.operation, kir.StoreOp | kir.StartOp) for use in op.base.uses)
-        return isinstance(op, kir.PickOp | kir.RepackOp) and _is_only_stored(op.result)
+            return is_unread(op.base)
+        return isinstance(op, kir.PickOp | kir.RepackOp) and _is_only_stored(op.result, is_unread)
 
     return all(is_final(use.operation) for use in value.uses)
 
@@ -60,7 +67,14 @@ class PinFloats(KernelPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         zero = Builder.at_start(kernel.body, kernel.location).host(host.const(0), U32)
-        for op in find(kernel, kir.ScalarOp):
+        ops = find(kernel, kir.ScalarOp)
+        floats = [value for op in ops for value in op.operands if kir.dtype_of(value).is_float]
+
+        @cache
+        def made_by(rows: tuple[str, ...]) -> set[SSAValue]:
+            return affected(floats, lambda one: kir.defined_by(one, *rows) and kir.dtype_of(one).is_float, _sources)
+
+        for op in ops:
             name, dtype, b = op.row.name, kir.dtype_of(op.operands[-1]), Builder.before(op)
             if not dtype.is_float:
                 continue
@@ -69,7 +83,7 @@ class PinFloats(KernelPass):
                 kir.replace(op, [((size > float_bits(INF, dtype)) ^ (name == "eq")).raw])
             elif not kernel.launch.fast_math:
                 for place, merging in enumerate(_merging(name)):
-                    if _comes_from(op.operands[place], merging) or _may_vanish(op, place):
+                    if op.operands[place] in made_by(merging) or _may_vanish(op, place):
                         op.operands[place] = _pinned(b, op.operands[place], zero)
 
 
@@ -91,18 +105,10 @@ def _may_vanish(op: kir.ScalarOp, place: int) -> bool:
     return op.row.name in _PRODUCTS and kir.constant_of(op.operands[place]) == 0
 
 
-def _comes_from(value: SSAValue, rows: tuple[str, ...]) -> bool:
-    pending, seen = [value], {value}
-    while pending:
-        if kir.defined_by(value := pending.pop(), *rows) and kir.dtype_of(value).is_float:
-            return True
-        pending += (found := set(_sources(value)) - seen)
-        seen |= found
-    return False
-
-
 def _sources(value: SSAValue) -> Sequence[SSAValue]:
     """What a driver may find it to be, once it has unrolled loops, settled branches and forwarded stores."""
+    if isinstance(value.type, kir.MemoryType):
+        return [use.operation.values[0] for use in value.uses if isinstance(use.operation, kir.StoreOp)]
     if isinstance(value, BlockArgument):
         loop = value.block.parent_op()
         return [loop.initial[value.index], loop.following[value.index]] if isinstance(loop, kir.WhileOp) else []
@@ -113,8 +119,7 @@ def _sources(value: SSAValue) -> Sequence[SSAValue]:
         case kir.WhileOp():
             return [op.exit.operands[1 + value.index]]
         case kir.LoadOp():
-            stores = (use.operation for use in op.base.uses if isinstance(use.operation, kir.StoreOp))
-            return [store.values[0] for store in stores]
+            return [op.base]
         case kir.PickOp() | kir.PackOp():
             return op.operands
     return op.operands if kir.defined_by(value, "neg", "select", "bitcast") else []

@@ -8,6 +8,7 @@ Only tensors that the kernel never writes are read in this way.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 from xdsl.ir import Operation
 
@@ -23,9 +24,10 @@ class UnmaskLoads(KernelPass):
     name = "unmask-loads"
 
     def run(self, kernel: kir.KernelOp) -> None:
+        is_written = cache(kir.is_written)
         for op in find(kernel, kir.LoadOp):
             runs, size = lanes_of(op.indices[0]) or 1, op.memory.dtype.size
-            if runs > 1 and op.mask and op.memory.space == "global" and not kir.is_written(op.base):
+            if runs > 1 and op.mask and op.memory.space == "global" and not is_written(op.base):
                 run_bytes = (lanes_of(op.results[0]) or 1) // runs * size
                 if run_bytes % 4 == 0 and run_bytes <= min(max(op.mode.align, size), ALIGNMENT):
                     _unmask(op, runs)

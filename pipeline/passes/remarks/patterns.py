@@ -20,6 +20,9 @@ TABLE_LIMIT = 1 << 16
 WARP_LIMIT = 64
 """The most different warps and rounds to look at for one access."""
 
+WEIGHT_LIMIT = 1 << 12
+"""An index that is made in a longer way has no pattern to point out."""
+
 
 @dataclass(frozen=True)
 class Pattern:
@@ -48,13 +51,13 @@ class Patterns:
         """Under `.over`, a warp takes consecutive positions along `axis`."""
         memories = [*kernel.body.args, *(op.result for op in find(kernel, kir.AllocOp))]
         self._trace = trace = Trace(_EveryAccess(kernel, memories, warp_size), {}, pinned=False)
-        self._warp_size, self._renamed, ids = warp_size, dict[Symbol, Poly](), ids_in(trace.launch.inner)
+        self._warp_size, renamed, ids = warp_size, dict[Symbol, Poly](), ids_in(trace.launch.inner)
         for symbol in () if kernel.launch.block else ids_in(trace.launch.outer):
             first = Poly.of(trace.terms.symbol("id", symbol.interval, scope=Scope.BLOCK))
             if symbol.key == axis:
                 ids = [trace.terms.symbol("id", (0, warp_size - 1), scope=Scope.THREAD)]
-            self._renamed[symbol] = first * warp_size + ids[0] if symbol.key == axis else first
-        self._tables = Tables(ids, TABLE_LIMIT)
+            renamed[symbol] = first * warp_size + ids[0] if symbol.key == axis else first
+        self._tables, self._renamed = Tables(ids, TABLE_LIMIT), trace.terms.substitution(renamed)
 
     def __iter__(self) -> Iterator[Pattern]:
         """Those that are known."""
@@ -71,12 +74,14 @@ class Patterns:
         return any((access.op.base, access.writes, index) in self._touched for index in near)
 
     def _pattern(self, access: Access) -> Pattern | None:
-        index = [self._trace.terms.substitute(poly, self._renamed) for poly in access.index]
+        if any(symbol.weight > WEIGHT_LIMIT for poly in (*access.index, access.guard) for symbol in symbols(poly)):
+            return None
+        index = list(map(self._renamed, access.index))
         moving = [Poly({m: c for m, c in poly.terms.items() if scope_of(m) is Scope.THREAD}) for poly in index]
         shared, scale = tuple(map(Poly.__sub__, index, moving)), None
         if len(moving) == 1:
             moving[0], scale = _unscaled(moving[0])
-        tests = self._tests(self._trace.terms.substitute(access.guard, self._renamed))
+        tests = self._tests(self._renamed(access.guard))
         if tests is None or not any(poly.terms for poly in moving):
             return None
         if not self._tables.can_list(sources_of(*moving, *tests)):

@@ -18,6 +18,9 @@ from .terms import Terms
 
 POWER_LIMIT = 4
 
+MIXED_LIMIT = 64
+"""Each remainder or xor of a hash adds terms to all that went before, so a result with more gets a name."""
+
 _ON_CONSTANTS: dict[str, Callable[[int, int], int]] = {
     name: getattr(operator, f"__{name}__") for name in ("add", "sub", "mul", "eq", "ne", "lt", "le")
 }
@@ -47,7 +50,8 @@ def apply(t: Terms, name: str, operands: Sequence[Poly], source: DType, result: 
                 return t.select(b, negation(a), a)
             return t.all(a, b) if name == "and" else t.any(a, b)
     exact = [t.wrap(operand, source) for operand in operands]
-    return _on_exact(t, name, exact, source, result) or t.call(_function(name, len(operands), source, result), *exact)
+    found = _on_exact(t, name, exact, source, result) or t.call(_function(name, len(operands), source, result), *exact)
+    return t.name(found) if len(found.terms) > MIXED_LIMIT and name != "cast" else found
 
 
 def _scale(t: Terms, name: str, count: Poly, dtype: DType) -> Poly:

@@ -294,6 +294,10 @@ class Terms:
 
     def substitute(self, poly: Poly, values: Mapping[Symbol, Poly]) -> Poly:
         """With some symbols replaced. Given every source's value, that evaluates it."""
+        return self.substitution(values)(poly)
+
+    def substitution(self, values: Mapping[Symbol, Poly]) -> Callable[[Poly], Poly]:
+        """The same for many polynomials, whose symbols are each rewritten once."""
         done = dict(values)
 
         def rewritten(poly: Poly) -> Poly:
@@ -306,7 +310,7 @@ class Terms:
             products = (reduce(Poly.__mul__, map(done.__getitem__, m), Poly.of(c)) for m, c in poly.terms.items())  # type: ignore[arg-type]
             return reduce(Poly.__add__, products)
 
-        return rewritten(poly)
+        return rewritten
 
     def _remake(self, symbol: Symbol, args: tuple[Poly, ...]) -> Poly:
         match symbol.kind:

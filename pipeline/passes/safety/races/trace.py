@@ -7,7 +7,7 @@ accesses of one block are unordered just when their phases are equal.
 import contextlib
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,7 @@ class Program:
         """The ops that have a barrier inside."""
         self.counters: set[SSAValue] = set()
         """The memories whose atomics give values that matter."""
+        self.is_written = cache(kir.is_written)
         self._steps: dict[Block, list[Step]] = {}
         ops = list(walk(kernel))
         for op in ops:
@@ -125,8 +126,9 @@ class Program:
         elif isinstance(op, tile.LoadOp):
             yield op.value
         elif isinstance(op, kir.AtomicOp) and _claims(op):
+            uses = () if op.base in self.counters else op.base.uses
             self.counters.add(op.base)
-            for use in op.base.uses:
+            for use in uses:
                 if isinstance(other := use.operation, kir.MemoryOp) and other.writes:
                     yield other
                     yield from other.values if isinstance(other, kir.AtomicOp) and _claims(other) else ()
@@ -319,7 +321,7 @@ class Trace:
         result, table = op.results[0], op.base.owner
         if isinstance(table, kir.AllocOp) and table.contents and table.contents.data:
             return self.terms.call(_look_up(table), *index)
-        if op.memory.space == "global" and not kir.is_written(op.base):
+        if op.memory.space == "global" and not self.program.is_written(op.base):
             return self.terms.make("unknown", limits(dtype_of(result)), index, op.base)
         return self.opaque(result)
 
