@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from . import limits
+
 _LONGEST_LINE = 400
 
 
@@ -74,6 +76,21 @@ def too_deep() -> CompileError:
     """What a `RecursionError` in the compiler becomes."""
     remedy = "Nest fewer calls and branches, or look the value up in a table."
     return CompileError("the kernel is nested too deeply to compile", remedy=remedy)
+
+
+def too_many_branches() -> CompileError:
+    problem = f"branches and loops nest more than {limits.BRANCH_DEPTH:,} deep here, counting each case and early exit"
+    return CompileError(problem, remedy="Look the value up in a table, or leave a loop that is not unrolled.")
+
+
+def too_many_operations() -> CompileError:
+    problem = f"unrolled and inlined, the kernel passes the limit of {limits.OPERATIONS:,} operations"
+    return CompileError(problem, remedy="Loop over a plain range, make fewer calls, or split the kernel.")
+
+
+def too_many_tables(name: str) -> CompileError:
+    problem = f"`{name}` takes the kernel's constant tables past the limit of {limits.TABLE_BYTES >> 20} MiB"
+    return CompileError(problem, remedy="Pass it as an argument.")
 
 
 class RaceError(CompileError):

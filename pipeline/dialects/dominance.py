@@ -23,7 +23,9 @@ class Dominance:
         while changed:
             changed = False
             for block in self.order[1:]:
-                found, *others = (p for p in self.predecessors[block] if p in self.parent)
+                # From the last, so that the many ways out of a long chain climb it only once between them.
+                ways = (p for p in self.predecessors[block] if p in self.parent)
+                found, *others = sorted(ways, key=self.number.__getitem__, reverse=True)
                 for other in others:
                     found = self._common(found, other)
                 changed |= self.parent.get(block) is not found

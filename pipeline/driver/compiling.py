@@ -7,9 +7,10 @@ import sys
 from collections.abc import Iterator
 
 from ..core.errors import CompileError, Error, Frame, too_deep
+from ..core.limits import BRANCH_DEPTH
 from ..runtime.registers import LOCK
 
-_DEPTH = 10_000
+_DEPTH = 10 * BRANCH_DEPTH
 """The front end and the passes recurse over nested code, and each `elif` nests."""
 
 

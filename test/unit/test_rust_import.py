@@ -261,6 +261,27 @@ def test_a_failed_link_leaves_nothing_for_the_collector_to_free_in_the_wrong_ord
     gc.collect()
 
 
+def _doubling(depth):
+    call = "call i64 @f{0}(i64 {1})"
+    step = "define i64 @f{0}(i64 %a) {{\nstart:\n  %b = {1}\n  %c = {2}\n  ret i64 %c\n}}\n"
+    steps = (step.format(k, call.format(k + 1, "%a"), call.format(k + 1, "%b")) for k in range(depth))
+    return "".join(steps) + f"define i64 @f{depth}(i64 %a) {{\nstart:\n  %b = mul i64 %a, %a\n  ret i64 %b\n}}"
+
+
+_STORE = "\n  %at = getelementptr i64, ptr %out, i32 %i\n  store volatile i64 %v, ptr %at"
+_ELEMENT = "  %p = getelementptr i64, ptr {}, i32 %i\n  %v = load volatile i64, ptr %p"
+
+
+@pytest.mark.parametrize(("body", "rest", "problem"), [
+    ("  %a = load i64, ptr %x\n  %v = call i64 @f0(i64 %a)", _doubling(60), "1,048,576 LLVM instructions"),
+    (_ELEMENT.format("@table"), "@table = constant [100000000 x i64] zeroinitializer", "64 MiB"),
+    ("  %a = alloca [100000000 x i64]\n" + _ELEMENT.format("%a"), "", "local memory to 800,000,000 bytes"),
+], ids=["calls", "table", "local"])  # fmt: skip
+def test_past_a_limit(body, rest, problem):
+    with pytest.raises(ruda.CompileError, match=problem):
+        load(module(body + _STORE, rest)).kernel[1, 4](*np.zeros((2, 4), np.uint64))
+
+
 if __name__ == "__main__":
     linked = rust.link([text.decode() for text in cargo.build(SAMPLE)])
     linked = re.sub(r'directory: "(?!/rustc/)[^"]*"', 'directory: ""', linked).replace(f"{rust.CRATE.resolve()}/", "")

@@ -46,9 +46,12 @@ def zero(type_: str) -> Value:
     return Value(type_, "zeroinitializer")
 
 
+_ESCAPED = [chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in range(256)]
+
+
 def quoted(data: bytes) -> str:
     """A string literal, with every byte escaped that could mean something to LLVM's parser."""
-    return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in data) + '"'
+    return f'"{data.decode("latin-1").translate(_ESCAPED)}"'
 
 
 Values = Sequence[Value]

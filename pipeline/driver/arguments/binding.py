@@ -42,6 +42,9 @@ class Binder:
         for name, reader, value in zip(self.names, self.readers, values, strict=True):
             try:
                 (reader or read)(call, value)
+            except RecursionError:
+                remedy = "Put its values in one tuple, or in an array."
+                raise LaunchError(f"the argument `{name}` is nested too deeply", remedy=remedy) from None
             except LaunchError as error:
                 path, _, problem = (
                     error._problem.partition(" ") if error._problem[0] in ".[" else ("", "", error._problem)

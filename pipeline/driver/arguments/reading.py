@@ -17,6 +17,7 @@ from ...core import dtypes
 from ...core.dtypes import DType
 from ...core.errors import LaunchError
 from ...core.host import fold_row
+from ...core.limits import ARGUMENTS
 from ...core.manifest import fingerprint, is_frozen_dataclass, is_unchanging
 from ...core.specialization import (
     NARROW_LIMIT,
@@ -218,6 +219,8 @@ def _read_dataclass(names: tuple[str, ...], call: Call, value: Any) -> None:
 
 def _read_fields(call: Call, token: _RecordToken, values: Sequence[Any], read_field: Reader) -> None:
     call.tokens.append(token)
+    if len(call.tokens) + len(values) > ARGUMENTS:
+        raise LaunchError(f"takes the launch past the limit of {ARGUMENTS:,} values", remedy="Pass them in an array.")
     for path, value in zip(token.paths, values, strict=True):
         try:
             read_field(call, value)

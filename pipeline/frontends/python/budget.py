@@ -4,7 +4,7 @@ from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Block
 
 from ...core import limits
-from ...core.errors import CompileError
+from ...core.errors import CompileError, too_many_operations
 from ...dialects import kir
 from ...dialects.kir.builder import OpT
 
@@ -30,8 +30,5 @@ class Budget(kir.Builder):
     def insert(self, op: OpT) -> OpT:
         self.ops += 1
         if self.ops > limits.OPERATIONS:
-            raise CompileError(
-                f"unrolled and inlined, the kernel passes the limit of {limits.OPERATIONS:,} operations here",
-                remedy="Loop over a plain range, make fewer calls, or split the kernel.",
-            )
+            raise too_many_operations()
         return super().insert(op)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...core import dtypes
-from ...core.errors import CompileError
+from ...core.errors import CompileError, too_many_tables
+from ...core.limits import TABLE_BYTES
 from ...core.manifest import MISSING, Place, is_frozen_dataclass, is_settled
 from ...dialects import kir
 from ...language.markers import Marker
@@ -105,8 +106,13 @@ def _table(s: Stage, array: np.ndarray[Any, Any], name: str) -> Value:
         )
     if (dtype := dtypes.from_numpy(array.dtype)) is None:
         raise CompileError(f"`{name}` holds {array.dtype}, which kernels lack", remedy="Convert it with .astype().")
+    if array.nbytes > TABLE_BYTES:
+        raise too_many_tables(name)
     data = array.tobytes()
     if (key := (dtype, array.shape, data)) not in s.tables:
+        s.table_bytes += len(data)
+        if s.table_bytes > TABLE_BYTES:
+            raise too_many_tables(name)
         base = s.at_top().alloc(kir.TensorType(kir.Memory(dtype, array.shape, "constant")), data)
         s.tables[key] = Root(base, name, dtype, array.shape, "constant", read_only=True, table=array)
     return View.whole(s.tables[key])

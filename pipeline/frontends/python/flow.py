@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from xdsl.ir import Block, SSAValue
 
 from ...core import dtypes
-from ...core.errors import CompileError
+from ...core.errors import CompileError, too_many_branches
+from ...core.limits import BRANCH_DEPTH
 from ...dialects import kir, mir
 from .comparisons import compare
 from .forms import UNBOUND, Clash, Form, Place, form_of, join
@@ -87,6 +88,8 @@ class Flow:
             return
         self._device_forks += not condition.from_host
         self._open_paths += 1
+        if self._open_paths > BRANCH_DEPTH + 1:
+            raise too_many_branches()
         targets = self._block(), self._block()
         self._end(self.b.block, mir.IfOp, condition.parts, targets)
         yes.paths.append(Path(targets[0], self.variables))

@@ -55,7 +55,7 @@ def translate(
     s = Stage(numbers, geometry, target, context, tf32=options.precision == "tf32")
     try:
         receiver = _Receiver(s, list(tensors))
-        parameters = {name: receiver.value(one, name) for name, one in specialization.arguments.items()}
+        parameters = {name: s.measured(receiver.value(one, name)) for name, one in specialization.arguments.items()}
         _enter(s, function, parameters)
     except (Error, RecursionError) as raised:
         error, frames = raised if isinstance(raised, Error) else too_deep(), frames_at(s.b.location)

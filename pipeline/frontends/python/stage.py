@@ -94,6 +94,7 @@ class Stage:
         """Products of f32 may round their factors."""
         self.manifest = Manifest()
         self.tables: dict[Hashable, Root] = {}
+        self.table_bytes = 0
         self.admitted: dict[int, tuple[Any, Value]] = {}
         """By its id, a tuple or an array of the host's, which so keeps that id, and what it is here."""
         self._depth = 0

@@ -9,15 +9,17 @@ from functools import partial, reduce
 from xdsl.dialects.builtin import LocationAttr, ModuleOp
 from xdsl.ir import Block, Region, SSAValue
 
+from ...core import limits
 from ...core.artifact import Field
 from ...core.dtypes import BOOL, U32
-from ...core.errors import Error, Frame
+from ...core.errors import Error, Frame, too_many_branches, too_many_operations
 from ...core.specialization import Specialization
 from ...core.targets import Target
 from ...dialects import kir, mir
 from ...dialects.locations import frames_at, locate
 from . import calls
 from .device import Device
+from .inlining import instructions_in
 from .instructions import Instructions
 from .integers import Integers
 from .panics import Panic, find_panics
@@ -47,7 +49,10 @@ def translate(linked: str, kernel: Signature, specialization: Specialization, ta
 
 class _Importer:
     def __init__(self, module: Module, kernel: Signature, specialization: Specialization, target: Target) -> None:
-        self.module, self.source = module, blocks_of(module, module.functions[unquote(kernel.symbol[1:])])
+        function = module.functions[unquote(kernel.symbol[1:])]
+        if instructions_in(function.body) > limits.OPERATIONS:
+            raise too_many_operations()
+        self.module, self.source = module, blocks_of(module, function)
         self.panics = find_panics(module, self.source)
         self.order = self._reverse_postorder()
         self.blocks = {label: Block() for label in self.order}
@@ -144,6 +149,8 @@ class _Importer:
         for target in [target for target in ways if target in self.panics]:
             self._check(b.not_(ways.pop(target)), self.panics[target])
         *others, last = ways
+        if len(others) > limits.BRANCH_DEPTH:
+            raise too_many_branches()
         for target in others:
             yes, no = self._new_block(), self._new_block()
             self._branch(mir.IfOp, [ways[target]], yes, no)

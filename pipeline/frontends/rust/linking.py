@@ -13,6 +13,7 @@ from typing import Any
 from llvmlite import binding as llvm
 
 from ...core.errors import CompileError
+from .inlining import require_room
 from .signatures import ENTRY
 from .text import NAME, unquote
 
@@ -123,8 +124,9 @@ def _link(texts: Sequence[str], read: Callable[[str], Any]) -> str:
         if not value.is_declaration and not value.name.startswith((ENTRY, "llvm.")):
             value.visibility, value.linkage = "default", "internal"
     _run(module, machine, ("global_dead_code_eliminate", "sroa"))
-    before = ""
+    before, text = "", str(module)
     for _ in range(ROUND_LIMIT):
+        require_room(text)
         _run(module, machine, ("always_inliner", "global_dead_code_eliminate", *_THREAD, *_TIDY, *_FINISH))
         # SROA lengthens some names each time that it runs, though it changes nothing else.
         if (shape := _LOCAL.sub("%", text := str(module))) == before:

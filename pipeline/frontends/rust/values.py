@@ -9,6 +9,8 @@ from xdsl.ir import Attribute, SSAValue
 
 from ...core import dtypes
 from ...core.dtypes import I32, U8, DType
+from ...core.errors import too_many_tables
+from ...core.limits import TABLE_BYTES
 from ...dialects import kir, ptr
 from ...dialects.kir.types import Space
 from .integers import Integers, limbs
@@ -101,6 +103,7 @@ class Values:
     def __init__(self, module: Module, b: kir.Builder, top: kir.Builder, run: Callable[[Instruction], Value]) -> None:
         """`top` builds before all else, and `run` builds a constant expression."""
         self.module, self.b, self.top, self._run = module, b, top, run
+        self.table_bytes = 0
         self.named: dict[str, Value] = {}
 
     def of(self, operand: Operand) -> Value:
@@ -131,6 +134,9 @@ class Values:
         if found.initial is None or not found.is_constant:
             what = f"the static `{demangled(name[1:])}`, which is not constant"
             raise unsupported(what, "Pass the data as a parameter.")
+        self.table_bytes += found.initial.type.size
+        if self.table_bytes > TABLE_BYTES:
+            raise too_many_tables(demangled(name[1:]))
         image = bytearray(max(found.initial.type.size, 1))
         pointers = lay_out(found.initial, image)
         self.named[name] = made = self.array("constant", len(image), bytes(image))

@@ -18,8 +18,8 @@ HURRIED_STEP_LIMIT = 12
 
 KERNEL_STEP_LIMIT = 3000
 
-FACT_LIMIT = 48
-"""Only this many of the innermost facts are kept."""
+FACT_LIMIT, TRUTH_LIMIT = 48, 32
+"""Only this many of the innermost facts, and of the conditions, are sure to be kept."""
 
 PROOF_LIMIT = 3
 
@@ -55,7 +55,10 @@ class Facts:
     def adding(self, inequalities: Iterable[Poly], truths: dict[Hashable, bool] | None = None) -> "Facts":
         new = [poly.tightened() for poly in inequalities if poly.interval[0] < 0]
         kept = tuple(dict.fromkeys((*new, *self.inequalities)))[:FACT_LIMIT] if new else self.inequalities
-        return Facts(kept, self.truths | truths if truths else self.truths, self.effort)
+        known = self.truths | truths if truths else self.truths
+        if len(known) > 2 * TRUTH_LIMIT:
+            known = dict(list(known.items())[-TRUTH_LIMIT:])
+        return Facts(kept, known, self.effort)
 
     def contradict(self, other: "Facts") -> bool:
         return any(self.truths.get(condition, truth) != truth for condition, truth in other.truths.items())

@@ -142,7 +142,8 @@ class Ranges:
             return induction.result(self, op, value.index)
         if isinstance(op, kir.LoadOp) and isinstance(table := op.base.owner, kir.AllocOp) and table.contents:
             entries = np.frombuffer(table.contents.data, dtype_of(value).scalar_type)
-            return Poly.of(self.atom((int(entries.min(initial=0)), int(entries.max(initial=0)))))
+            ends = self.remember((table, dtype_of(value)), lambda: (entries.min(initial=0), entries.max(initial=0)))
+            return Poly.of(self.atom((int(ends[0]), int(ends[1]))))
         return self.elements.define(value, place)
 
     def choice(self, options: Sequence[tuple[SSAValue, Facts]], place: Place = None) -> Poly:
@@ -276,11 +277,12 @@ class Ranges:
 
     def given(self, facts: Facts, condition: SSAValue, truth: bool, place: Place = None) -> Facts:
         """The facts, with what follows from a bool's value."""
-        pending = [(condition, truth, place)]
+        pending, seen = [(condition, truth, place)], set(facts.truths)
         while pending:
             value, truth, place = pending.pop()
-            if (key := (value, place) if place else value) in facts.truths:
+            if (key := (value, place) if place else value) in seen:
                 continue
+            seen.add(key)
             op, found = value.owner, []
             if opposite := negated(value):
                 pending.append((opposite, not truth, place))

@@ -7,24 +7,37 @@ narrower, or else becomes its row's expansion, whose ops are treated in the same
     floordiv a, 8      ->   shr a, 3
 """
 
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from ...core.dtypes import F32, DType, Number
-from ...core.errors import UnsupportedError
+from ...core.errors import CompileError, UnsupportedError
+from ...core.limits import INSTRUCTIONS
 from ...core.scalars import ROWS, Ops, Term
 from ...core.scalars.lowering import has_fast_form, lower
 from ...core.targets import Target
 from ...dialects import kir
 from ...dialects.kir import Builder, BuilderOps, constant_of, dtype_of
 from ...dialects.locations import frames_at
-from ..base import TargetPass, find
+from ..base import TargetPass, walk
 
 T = TypeVar("T")
 Terms = tuple[Term, ...]
+
+
+class _Kind(NamedTuple):
+    """Ops that are alike in these have expansions of about one size."""
+
+    row: str
+    dtype: DType
+    result: DType
+    lanes: int | None
+    fast: bool
+    has_constant: bool
 
 
 @dataclass(frozen=True)
@@ -32,15 +45,54 @@ class LegalizeScalars(TargetPass):
     name = "legalize-scalars"
 
     def run(self, kernel: kir.KernelOp) -> None:
-        fast_math, native = kernel.launch.fast_math, self.target.native
         legalizers: dict[int | None, _Legalizer] = {}
-        for op in find(kernel, kir.ScalarOp):
-            row, dtype, (result, lanes) = op.row, dtype_of(op.operands[-1]), kir.types.describe_type(op.result.type)
-            fast = fast_math and has_fast_form(row, dtype)
-            if fast or (row.name, dtype, result) not in native:
-                if lanes not in legalizers:
-                    legalizers[lanes] = _Legalizer(kernel, self.target, lanes)
-                kir.replace(op, [legalizers[lanes].rewrite(op, fast)])
+        size, ops = _Size(self.target), list(walk(kernel))
+        for op in ops:
+            size.add(op, [op])
+        kinds = {op: kind for op in ops if isinstance(op, kir.ScalarOp) and (kind := self._kind(kernel, op))}
+        unseen = Counter(kinds.values())
+        for op, kind in kinds.items():
+            if kind.lanes not in legalizers:
+                legalizers[kind.lanes] = _Legalizer(kernel, self.target, kind.lanes)
+            earlier = op.prev_op
+            made = legalizers[kind.lanes].rewrite(op, kind.fast)
+            # The first of a kind shows what they will all come to, long before they are built.
+            if count := unseen.pop(kind, 0):
+                size.add(op, _between(earlier, op), count)
+            kir.replace(op, [made])
+
+    def _kind(self, kernel: kir.KernelOp, op: kir.ScalarOp) -> _Kind | None:
+        """None if it stays."""
+        row, dtype, (result, lanes) = op.row, dtype_of(op.operands[-1]), kir.types.describe_type(op.result.type)
+        fast = kernel.launch.fast_math and has_fast_form(row, dtype)
+        if not fast and (row.name, dtype, result) in self.target.native:
+            return None
+        return _Kind(row.name, dtype, result, lanes, fast, constant_of(op.operands[-1]) is not None)
+
+
+def _between(earlier: Operation | None, later: Operation) -> Iterator[Operation]:
+    op = later.prev_op
+    while op is not None and op is not earlier:
+        yield from op.walk()
+        op = op.prev_op
+
+
+class _Size:
+    """Of the code that will be printed. For a GPU, each lane of a vector is a line of its own."""
+
+    def __init__(self, target: Target) -> None:
+        self.has_vectors, self.total = target.threads_are_lanes, 0
+
+    def add(self, cause: Operation, ops: Iterable[Operation], times: int = 1) -> None:
+        for op in ops:
+            is_repeated = not self.has_vectors and isinstance(op, kir.ScalarOp)
+            self.total += times * ((is_repeated and kir.lanes_of(op.results[0])) or 1)
+        if self.total > INSTRUCTIONS:
+            raise CompileError(
+                f"with functions and tiles written out, the code passes the limit of {INSTRUCTIONS:,} instructions",
+                frames_at(cause.location),
+                "Unroll less, use smaller tiles, or split the kernel.",
+            )
 
 
 class _Legalizer(BuilderOps):

@@ -18,8 +18,11 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from ...core.dtypes import BOOL
+from ...core.errors import too_many_branches
+from ...core.limits import BRANCH_DEPTH
 from ...dialects import kir, mir, tile
 from ...dialects.kir import Builder, terminator
+from ...dialects.locations import frames_of
 from ..base import find
 from .graph import Loop, Nest, tidy
 
@@ -65,6 +68,16 @@ _Pending = dict[Block | None, _Jumps]
 """Where threads are going. None is the end of the kernel."""
 
 
+@dataclass(frozen=True)
+class _Rest:
+    """The blocks that are still to be built after one."""
+
+    blocks: list[Block]
+    pending: _Pending
+    start: Operation | None
+    """Every jump comes after it."""
+
+
 def _new_block(location: LocationAttr, arguments: Sequence[SSAValue] = ()) -> Block:
     """A block whose arguments take the place of these."""
     block = Block([kir.YieldOp.create(location=location)], arg_types=[value.type for value in arguments])
@@ -88,20 +101,32 @@ def _merge(pending: _Pending, more: _Pending) -> None:
 class _Structurizer:
     def __init__(self, graph: Region, location: LocationAttr) -> None:
         self.nest = Nest(tidy(graph))
+        self.depths: dict[Block | None, int] = {}
         self.body = _new_block(location, graph.blocks[0].args)
         self.build(graph.blocks[0], self.body)
         self.slots: dict[SSAValue, SSAValue] = {}
 
     def build(self, block: Block, into: Block) -> _Pending:
         """Build a block, and all that it dominates."""
+        return self.follow(self.begin(block, into), into)
+
+    def begin(self, block: Block, into: Block) -> _Rest:
+        """Build a block, or the loop that it heads."""
+        if self.depth(into) > BRANCH_DEPTH + 1:
+            raise too_many_branches()._at(frames_of(terminator(block)))
         if (loop := self.nest.loops.get(block)) is None:
             return self.straight(block, into)
         start = terminator(into).prev_op
         counted = isinstance(block.last_op, mir.RangeOp)
         pending = self.for_loop(loop, into) if counted else self.while_loop(loop, into)
-        return self.follow(loop.followers, pending, into, start)
+        return _Rest(loop.followers, pending, start)
 
-    def straight(self, block: Block, into: Block) -> _Pending:
+    def depth(self, block: Block | None) -> int:
+        if block not in self.depths:
+            self.depths[block] = self.depth(block.parent_block()) + 1 if block else 0
+        return self.depths[block]
+
+    def straight(self, block: Block, into: Block) -> _Rest:
         branch = terminator(block)
         b = _at_end(into, branch.location)
         for op in list(block.ops)[:-1]:
@@ -114,12 +139,18 @@ class _Structurizer:
             arms = [_new_block(branch.location) for _ in range(2)]
             b.create(kir.IfOp, branch.operands, blocks=arms)
             pending = {target: _Jumps([arm]) for target, arm in zip(branch.successors, arms, strict=True)}
-        return self.follow(self.nest.children[block], pending, into, start)
+        return _Rest(self.nest.children[block], pending, start)
 
-    def follow(self, blocks: list[Block], pending: _Pending, into: Block, start: Operation | None) -> _Pending:
-        """Build each block where the threads that are going to it run it. Every jump comes after `start`."""
-        for block in blocks:
-            jumps = pending.pop(block)
+    def follow(self, rest: _Rest, into: Block) -> _Pending:
+        """Build each block where the threads that are going to it run it."""
+        blocks, pending, start = rest.blocks[::-1], rest.pending, rest.start
+        while blocks:
+            jumps = pending.pop(block := blocks.pop())
+            if not pending and not blocks:
+                # Recursion here would go as deep as the kernel is long.
+                rest = self.begin(block, into)
+                blocks, pending, start = rest.blocks[::-1], rest.pending, rest.start
+                continue
             if not pending:
                 place = into
             elif len(jumps.sites) == 1 and not jumps.rounds:
@@ -165,7 +196,7 @@ class _Structurizer:
         location = terminator(loop.header).location
         body = _new_block(location)
         _at_end(into, location).create(kir.WhileOp, blocks=[body])
-        pending = self.straight(loop.header, body)
+        pending = self.follow(self.straight(loop.header, body), body)
         _at_end(body).condition(self.stays(pending, loop.rest or loop.header, body))
         if loop.rest:
             self.build(loop.rest, body)
@@ -176,7 +207,7 @@ class _Structurizer:
         first, done = header.successors
         b, body = _at_end(into, header.location), _new_block(header.location, first.args)
         op = b.create(kir.ForOp, header.operands, blocks=[body])
-        pending = self.follow(self.nest.children[loop.header], {first: _Jumps([body])}, body, None)
+        pending = self.follow(_Rest(self.nest.children[loop.header], {first: _Jumps([body])}, None), body)
         if all(target is loop.header for target in pending):
             return {done: _Jumps([into])}
         op.breaks = UnitAttr()

@@ -24,8 +24,11 @@ from ...analysis.uniformity import Level, Uniformity
 from ...base import walk
 from . import loops, operations, tiles
 from .launches import Example, LaunchTerms, value_in
-from .symbols import ONE, ZERO, Function, Scope, Symbol, negation, sources_of
+from .symbols import ONE, ZERO, Function, Scope, Symbol, conjuncts, negation, sources_of
 from .terms import Terms
+
+GUARD_END = 32
+"""In a long chain of branches, the conditions between so many at each end become one symbol."""
 
 
 @dataclass(eq=False)
@@ -80,7 +83,7 @@ class Program:
         """The ops that have a barrier inside."""
         self.counters: set[SSAValue] = set()
         """The memories whose atomics give values that matter."""
-        self.is_written = cache(kir.is_written)
+        self.is_written, self.look_up = cache(kir.is_written), cache(_look_up)
         self._steps: dict[Block, list[Step]] = {}
         ops = list(walk(kernel))
         for op in ops:
@@ -201,6 +204,9 @@ class Trace:
     @contextlib.contextmanager
     def under(self, condition: Poly) -> Iterator[None]:
         outer, self.guard = self.guard, self.terms.all(self.guard, condition)
+        if len(parts := conjuncts(self.guard)) > 3 * GUARD_END:
+            middle = self.terms.name(self.terms.all(*parts[GUARD_END:-GUARD_END]))
+            self.guard = self.terms.all(*parts[:GUARD_END], middle, *parts[-GUARD_END:])
         yield
         self.guard = outer
 
@@ -320,7 +326,7 @@ class Trace:
     def element(self, op: kir.MemoryOp, index: tuple[Poly, ...]) -> Poly:
         result, table = op.results[0], op.base.owner
         if isinstance(table, kir.AllocOp) and table.contents and table.contents.data:
-            return self.terms.call(_look_up(table), *index)
+            return self.terms.call(self.program.look_up(table), *index)
         if op.memory.space == "global" and not self.program.is_written(op.base):
             return self.terms.make("unknown", limits(dtype_of(result)), index, op.base)
         return self.opaque(result)
