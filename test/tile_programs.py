@@ -5,60 +5,29 @@ equal NumPy's bit for bit.
 """
 
 import math
-import random
 from contextlib import contextmanager
-from dataclasses import dataclass
 
-from tile_samples import ARRANGEMENTS
-
-HOLDS = {"f32": 1 << 22, "f64": 1 << 22, "f16": 2048, "bf16": 256, "i8": 127, "i16": 32767, "i32": 1 << 22}
-HOLDS |= {"i64": 1 << 22, "u8": 255, "f8e4m3": 16, "f8e5m2": 8, "bool_": 1}
-"""Each dtype holds the whole numbers up to this size. u8 wraps, as in NumPy."""
-
-NUMBERS = ("f32", "f32", "f32", "f16", "bf16", "f64", "i8", "i16", "i32", "i32", "i64", "u8")
-OPERANDS = ("f16", "f16", "f16", "bf16", "bf16", "f32", "f64", "i8", "u8", "i32", "f8e4m3", "f8e5m2")
-EVEN, ODD = (8, 16, 16, 32, 32, 64, 64, 64, 128), (1, 2, 3, 5, 7, 12, 17, 24, 33, 40, 48, 72, 100)
-MOST_ELEMENTS, MOST_ROUNDS, STORED_BOUND, CARRIED_BOUND = 8192, 5, 3, 100
-
-
-@dataclass(frozen=True)
-class Value:
-    text: str
-    shape: tuple[int, ...]
-    dtype: str
-    bound: int
+from tile_programs_writer import (
+    CARRIED_BOUND,
+    HOLDS,
+    MOST_ELEMENTS,
+    MOST_ROUNDS,
+    NUMBERS,
+    OPERANDS,
+    STORED_BOUND,
+    Value,
+    Writer,
+    accumulator,
+    broadcasts,
+)
 
 
-@dataclass(frozen=True)
-class Argument:
-    name: str
-    shape: tuple[int, ...]
-    dtype: str
-    arrangement: str
-    piece: tuple[int, ...] | None = None
-    axis: int = 0
-    """The one along which its pieces lie."""
-
-
-def accumulator(dtype):
-    return {"i8": "i32", "u8": "i32", "i32": "i32", "f64": "f64"}.get(dtype, "f32")
-
-
-def broadcasts(shape, to):
-    return len(shape) <= len(to) and all(n in (1, m) for n, m in zip(shape[::-1], to[::-1], strict=False))
-
-
-class TileProgram:
+class TileProgram(Writer):
     """`source` defines `main(rounds, *arguments)`, in which `p` is the number of the program."""
 
     def __init__(self, seed):
-        self.rng = rng = random.Random(seed)
-        self.tidy = rng.random() < 0.5
-        """It keeps to the sizes and alignments that the fast paths take."""
-        self.lengths = [rng.choice(EVEN if self.tidy or rng.random() < 0.25 else ODD) for _ in range(4)]
-        self.pieces, self.rounds = rng.randint(1, 5), rng.randint(0, MOST_ROUNDS)
-        self.arguments, self.lines, self.depth, self.names = [], [], 1, 0
-        self.live, self.unused, self.counters = [], {}, ["p"]
+        super().__init__(seed)
+        rng = self.rng
         self.keep(self.load(self.shape(), rng.choice(NUMBERS)))
         if rng.random() < 0.4 and (total := self.product_loop()):
             self.unused.clear()
@@ -69,115 +38,6 @@ class TileProgram:
         first = next(argument for argument in self.arguments if argument.piece)
         head = f"def main(rounds, {', '.join(argument.name for argument in self.arguments)}):"
         self.source = "\n".join([head, f"    p = {first.name}.index[{first.axis}]", *self.lines, ""])
-
-    # Text
-
-    def write(self, line):
-        self.lines.append("    " * self.depth + line)
-
-    def name(self, prefix):
-        self.names += 1
-        return f"{prefix}{self.names}"
-
-    def keep(self, value):
-        kept = Value(self.name("v"), value.shape, value.dtype, value.bound)
-        self.write(f"{kept.text} = {value.text}  # {value.dtype} {value.shape}")
-        self.live.append(kept)
-        self.unused[kept.text] = kept
-        return kept
-
-    @contextmanager
-    def block(self, head):
-        self.write(head)
-        self.depth, live, unused = self.depth + 1, list(self.live), set(self.unused)
-        yield
-        self.depth, self.live = self.depth - 1, live
-        self.unused = {name: value for name, value in self.unused.items() if name in unused}
-
-    # Operands
-
-    def shape(self):
-        while True:
-            shape = tuple(self.rng.choice(self.lengths) for _ in range(self.rng.choice((1, 2, 2, 2, 2))))
-            shape = (self.rng.choice((1, 2, 3, 4)), *shape) if self.rng.random() < 0.15 else shape
-            if math.prod(shape) <= MOST_ELEMENTS:
-                return shape
-            self.lengths.append(16)
-
-    def pick(self, suits=lambda value: True):
-        if not (found := [value for value in self.live if suits(value)]):
-            return None
-        value = found[-1] if self.rng.random() < 0.6 else self.rng.choice(found)
-        self.unused.pop(value.text, None)
-        return value
-
-    def number(self):
-        value = self.pick()
-        return self.cast(value, self.rng.choice(NUMBERS)) if value.dtype not in NUMBERS else value
-
-    def partner(self, shape, dtype, fully=False):
-        """A value that broadcasts to the shape, or has it if `fully`."""
-        rng = self.rng
-        found = rng.random() < 0.7 and self.pick(lambda v: v.shape == shape if fully else broadcasts(v.shape, shape))
-        if found:
-            return self.cast(found, dtype)
-        if not fully:
-            shape = tuple(n if rng.random() < 0.7 else 1 for n in shape[rng.randrange(len(shape)) :])
-        if rng.random() < 0.2 and not fully:
-            counting = f"(tile.arange({math.prod(shape)}) + p).reshape({shape})"
-            return self.cast(Value(counting, shape, "weak", math.prod(shape) + 5), dtype)
-        return self.load(shape, dtype)
-
-    def tame(self, value, most):
-        """Within a bound, and still depending on every bit of the value."""
-        if value.bound <= most:
-            return value
-        text = f"({value.text}.astype(i32) % 7{' - 3' * (value.dtype != 'u8')}).astype({value.dtype})"
-        return Value(text, value.shape, value.dtype, 6 if value.dtype == "u8" else 3)
-
-    def cast(self, value, dtype):
-        if value.dtype == dtype:
-            return value
-        if dtype == "bool_":
-            return Value(f"({value.text} > 0)", value.shape, dtype, 1)
-        if dtype == "u8" or value.bound > HOLDS[dtype]:
-            # A float would saturate on its way to u8, where an integer wraps.
-            value = Value(f"{value.text}.astype(i32)", value.shape, "i32", value.bound)
-            value = value if dtype == "u8" else self.tame(value, HOLDS[dtype])
-        return Value(f"{value.text}.astype({dtype})", value.shape, dtype, 255 if dtype == "u8" else value.bound)
-
-    def tensor(self, prefix, shape, dtype, **partition):
-        arrangement = self.rng.choice(ARRANGEMENTS[:2] if self.tidy else ARRANGEMENTS)
-        self.arguments.append(Argument(self.name(prefix), tuple(shape), dtype, arrangement, **partition))
-        return self.arguments[-1].name
-
-    def load(self, shape, dtype):
-        rng, origin, lengths = self.rng, [], []
-        if len(shape) == 2 and rng.random() < 0.15:
-            turned = self.load(shape[::-1], dtype)
-            return Value(f"{turned.text}.T", shape, dtype, turned.bound)
-        for length in shape:
-            moves, shift = rng.random() < 0.6, 0 if self.tidy or rng.random() < 0.5 else rng.randint(-3, 3)
-            origin.append(f"{rng.choice(self.counters[-2:])} * {length} + {shift}" if moves else str(shift))
-            lengths.append(max(2, length * (rng.randint(2, 5) if moves else 1) - rng.choice((0, 0, 1, length // 3))))
-        view = rng.choice(("",) * 6 + ("[1]", "[p % 2]", "[1:]"))
-        tensor = self.tensor("x", [2] * (view not in ("", "[1:]")) + lengths, dtype)
-        fill = rng.choice(("", "", "", ", fill=1"))
-        return Value(f"tile.load({tensor}{view}, ({', '.join(origin)},), {shape}{fill})", shape, dtype, STORED_BOUND)
-
-    def output(self, value):
-        rng, axis = self.rng, self.rng.randrange(len(value.shape))
-        lengths = [n - rng.choice((0, 0, n // 3)) for n in value.shape]
-        lengths[axis] += (self.pieces - 1) * value.shape[axis]
-        name = self.tensor("out", lengths, value.dtype, piece=value.shape, axis=axis)
-        self.write(f"{name}.store({value.text})")
-        return name
-
-    def condition(self):
-        rng, value = self.rng, self.number()
-        if rng.random() < 0.5:
-            return f"({' + '.join(self.counters)}) % {rng.randint(2, 3)} == {rng.randint(0, 1)}"
-        return f"({value.text} > 0).sum() % 2 == 0"
 
     # Expressions
 
@@ -323,6 +183,75 @@ class TileProgram:
         a = self.pick()
         return Value(f"{self.output(a)}.load(fill=1)", a.shape, a.dtype, max(a.bound, 1))
 
+    def rearrange(self):
+        a, rng = self.pick(), self.rng
+        axis, size = rng.randrange(rank := len(a.shape)), math.prod(a.shape)
+        before, length, after = a.shape[:axis], a.shape[axis], a.shape[axis + 1 :]
+        forms = [(f"np.roll({a.text}, {rng.randint(-9, 9)}, {axis})", a.shape), (f"np.flip({a.text}, {axis})", a.shape)]
+        if rank > 1:
+            forms.append((f"np.{rng.choice(('tril', 'triu'))}({a.text}, {rng.randint(-5, 5)})", a.shape))
+            forms.append((f"{a.text}[{':, ' * axis}({self.counters[-1]} * 3) % {length}]", before + after))
+        if 2 * size <= MOST_ELEMENTS and rank < 4:
+            forms.append((f"{a.text}.repeat(2, {axis})", (*before, 2 * length, *after)))
+            forms.append((f"np.stack(({a.text}, {a.text}[::-1]), {axis})", (*before, 2, length, *after)))
+        return Value(*rng.choice(forms), a.dtype, a.bound)
+
+    def running(self):
+        a, ufunc = self.number(), self.rng.choice(("maximum", "minimum"))
+        return Value(
+            f"np.{ufunc}.accumulate({a.text}, axis={self.rng.randrange(len(a.shape))})", a.shape, a.dtype, a.bound
+        )
+
+    def mask(self):
+        """By a comparison of sums of indexes, which a branch may skip."""
+        a, rng = self.number(), self.rng
+
+        def test():
+            terms = [
+                f"{rng.choice((-1, 0, 1, 1, 2))} * tile.arange({n})[{', '.join([':', *['None'] * place])}]"
+                for place, n in enumerate(a.shape[::-1])
+            ]
+            limit = f"({rng.choice(self.counters)} - {rng.randrange(3)}) * {rng.choice(a.shape)} + {rng.randint(-1, 1)}"
+            return f"({' + '.join(terms)} {rng.choice(('<', '<=', '>', '>='))} {limit})"
+
+        chosen = rng.choice(("{}", "{}", "~{}", "{} & {}", "{} | ~{}")).format(test(), test())
+        sides = rng.sample((a.text, f"{a.dtype}(2)"), 2)
+        return Value(f"np.where({chosen}, {', '.join(sides)})", a.shape, a.dtype, max(a.bound, 2))
+
+    def other_product(self):
+        """Of a vector, or with leading axes."""
+        a, dtype, n = (
+            self.pick(lambda value: len(value.shape) in (1, 3)),
+            self.rng.choice(OPERANDS),
+            self.rng.choice(self.lengths),
+        )
+        if not a or math.prod(a.shape[:-2]) > 4 or max(a.shape[-2:]) * n * math.prod(a.shape[:-2]) > MOST_ELEMENTS:
+            return None
+        b = self.tame(self.partner((*a.shape[: -2 * self.rng.randrange(2) or 0], a.shape[-1], n), dtype, fully=True), 8)
+        a = self.tame(self.cast(a, dtype), 8)
+        return Value(
+            f"matmul({a.text}, {b.text})", (*a.shape[:-1], n), accumulator(dtype), a.bound * b.bound * a.shape[-1]
+        )
+
+    def through_array(self):
+        """Tiles and single elements go in and out of an array, with whatever barriers that takes."""
+        a, rng, array = self.number(), self.rng, self.name("array")
+        if math.prod(a.shape) > MOST_ELEMENTS // 4:
+            return None
+
+        def near():
+            return f"({', '.join(rng.choice(('0', '0', '1', '-2', f'{self.counters[-1]} - 1')) for _ in a.shape)},)"
+
+        def element():
+            return f"{array}[{', '.join(f'({self.counters[-1]} + {rng.randrange(n)}) % {n}' for n in a.shape)}]"
+
+        self.write(f"{array} = ruda.{rng.choice(('shared', 'local'))}({a.shape}, {a.dtype})")
+        self.write(f"tile.store({array}, {(0,) * len(a.shape)}, {a.text})")
+        for _ in range(rng.randrange(3)):
+            moved = f"tile.store({array}, {near()}, tile.load({array}, {near()}, {a.shape})[::-1])"
+            self.write(rng.choice((moved, f"{element()} = {element()}", f"for _ in range(rounds): {moved}")))
+        return Value(f"tile.load({array}, {near()}, {a.shape}, fill=1)", a.shape, a.dtype, max(a.bound, 1))
+
     # Statements
 
     def scatter(self):
@@ -334,6 +263,7 @@ class TileProgram:
     def statements(self, count):
         forms = [self.unary, self.compare, self.where, self.outer, self.convert, self.transpose, self.reshape]
         forms += [self.slice, self.concatenate, self.scan, self.map, self.gather, self.read_back, self.scatter]
+        forms += [self.rearrange, self.through_array] * 2 + [self.running, self.mask, self.other_product]
         forms += [self.binary, self.reduce, self.product] * 3
         forms += [self.branch, self.loop, self.product_loop] * (2 if self.depth == 1 else self.depth == 2)
         for _ in range(count):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from programs import load
-from tile_programs import HOLDS, STORED_BOUND, TileProgram, accumulator
+from tile_programs import TileProgram
+from tile_programs_writer import HOLDS, STORED_BOUND, accumulator
 from tile_samples import Placed, assert_equal, paste, whole, window
 
 import ruda
@@ -73,8 +74,10 @@ def _add_at(sums, places, values, mask):
 ON_NUMPY = {
     "atomic": types.SimpleNamespace(add=_add_at),
     "matmul": _matmul,
+    "ruda": types.SimpleNamespace(shared=np.zeros, local=np.zeros),
     "tile": types.SimpleNamespace(
         load=window,
+        store=paste,
         gather=_gather,
         zeros=np.zeros,
         full=np.full,
@@ -128,8 +131,9 @@ class Manner:
 
 def manner_of(program):
     choose = program.rng.choice
+    threads = [] if "array" in program.source else [choose([32, 128, 256]), choose([24, 96, 100])]
     return Manner(
-        choose(["pieces"] * 8 + [None, choose([32, 128, 256]), choose([24, 96, 100])]),
+        choose(["pieces"] * 8 + [None, *threads]),
         choose([{}, {}, {"fast_math": True}, {"precision": "tf32"}]),
         choose([{}] * 6 + [{"warps": 1}, {"warps": 4, "stages": 2}, {"warps": 8, "stages": 3}, {"stages": 1}]),
     )
