@@ -125,7 +125,7 @@ def run(tasks, jobs, seconds, patience):
         try:
             while time.monotonic() < end:
                 while len(busy) < jobs and (task := next(tasks, None)):
-                    busy.append(idle.pop() if idle else Worker(Path(folder)))
+                    busy.append(idle.pop() if idle else Worker(Path(tempfile.mkdtemp(dir=folder))))
                     busy[-1].begin(task, patience)
                 if not busy:
                     break
