@@ -33,6 +33,8 @@ class ProductProgram:
         if self.dtype in ("f32", "f64"):
             self.m, self.n, self.k = min(self.m, 64), min(self.n, 64), self.k // 2
         self.tensors, self.ends, self.is_batched = {}, [], rng.random() < 0.3
+        self.is_tidy = rng.random() < 0.4
+        """Its factors are only loaded, and its loops have no branch, so that products overlap from round to round."""
         forms = [self.plain] * 3 + [self.gated, self.scaled] + [self.chained] * 2
         form = rng.choice(forms)
         self.n = min(self.n, 256 if form == self.plain and self.m <= 128 else 128)
@@ -65,7 +67,7 @@ class ProductProgram:
         dtype, wide = self.dtype, self.dtype if self.dtype in ("f16", "bf16") else self.sums
         # Tensor cores take the other widths only with K as the axis of adjacent elements.
         turns = 0.4 if dtype in ("f16", "bf16") else 0.85 if axes[1] == "N" else 0.1
-        match self.rng.randrange(14):
+        match None if self.is_tidy else self.rng.randrange(10):
             case 0:
                 return f"{self.load(axes, 'i8')}.astype({dtype})"
             case 1:
@@ -80,7 +82,7 @@ class ProductProgram:
         rng, step = self.rng, self.k
         stop = rng.choice(["depth"] * 4 + [f"min(depth, (i % 5 + 1) * {step})", f"depth - j % 3 * {step}"])
         start = rng.choice(["0"] * 5 + [f"(i + j) % 3 * {step}", f"j % 2 * {step}"])
-        if rng.random() < 0.15:
+        if not self.is_tidy and rng.random() < 0.25:
             body = [f"if (k // {step} + {rng.choice('ijh')}) % 3 == 1:", "    continue", *body]
         match rng.randrange(12):
             case 0:
