@@ -67,9 +67,10 @@ class Outcome:
 
 
 def attempt(task, folder):
-    import emulator  # noqa: F401
     import portable
 
+    if task.device.startswith("emulator"):
+        importlib.import_module("emulator")
     os.environ.update(REAL.get(task.device, {"RUDA_DEVICE": task.device}))
     check, began = importlib.import_module(GENERATORS[task.generator]).check, time.process_time()
     try:
