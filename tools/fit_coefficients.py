@@ -48,6 +48,7 @@ def erfc_ratio(q):
 def fits(precision):
     epsilon = mpf(2) ** (1 - precision)
     erf_end, erfc_end = (4, 10.5) if precision == 24 else (6, 27.5)
+    erf_turn, erf_origin = (0.90625, 0) if precision == 24 else (1, 1)
     octant = (0, (1.01 * mp.pi / 4) ** 2)
     yield Fit(
         "EXP",
@@ -119,17 +120,17 @@ def fits(precision):
     yield Fit(
         "ERF",
         "erf(x) = x + x P(x**2)",
-        (0, 1),
+        (0, erf_turn**2),
         of_root(lambda x: mp.erf(x) / x - 1),
         of_root(lambda x: x / mp.erf(x)),
         0.3,
     )
     yield Fit(
         "ERF_TAIL",
-        "erf(1 + t) = 1 - exp(P(t))",
-        (0, erf_end - 1),
-        lambda t: mp.log(mp.erfc(1 + t)),
-        lambda t: max(mp.erfc(1 + t), 2 * epsilon) / mp.erf(1 + t),
+        "erf(t) = 1 - exp(P(t)) in f32, and erf(1 + t) in f64",
+        (erf_turn - erf_origin, erf_end - erf_origin),
+        lambda t: mp.log(mp.erfc(erf_origin + t)),
+        lambda t: max(mp.erfc(erf_origin + t), 2 * epsilon) / mp.erf(erf_origin + t),
         0.3,
     )
     yield Fit(

@@ -123,8 +123,8 @@ def _tanh(ops: Ops, x: Term) -> Term:
 
 define(
     function_row("exp", np.exp, exp, 3, fast=lambda ops, x: ops.exp2_approx(x * LOG2_E)),
-    # For an argument from -20 to 0, whose result is taken from 1. The smaller that is, the less exact it need be.
-    Row("exp_of_tail", 1, Kind.FLOAT, np.exp, exp_in_range, ulps=float("inf")),
+    # For an argument below 0, whose result is taken from 1. The smaller that is, the less exact it need be.
+    Row("exp_of_tail", 1, Kind.FLOAT, np.exp, lambda ops, x: exp_in_range(ops, at_least(x, -50.0)), ulps=float("inf")),
     function_row("exp2", np.exp2, _exp2, 1.5, fast=lambda ops, x: ops.exp2_approx(x)),
     function_row("expm1", np.expm1, _expm1, 2.5),
     function_row("sinh", np.sinh, _sinh, 3),

@@ -13,18 +13,20 @@ from .table import define, function_row
 from .terms import Ops, Term
 from .trigonometry import sine_and_cosine
 
-# From these magnitudes on, erf is 1, erfc is 0, and gamma is infinite or 0.
-_ERF_END, _ERFC_END, _GAMMA_END = {F32: 4.0, F64: 6.0}, {F32: 10.5, F64: 27.5}, {F32: 48.5, F64: 200.5}
+# From these magnitudes on, erfc is 0, and gamma is infinite or 0.
+_ERFC_END, _GAMMA_END = {F32: 10.5, F64: 27.5}, {F32: 48.5, F64: 200.5}
 
 _STIRLING_FROM = 8.0
 _PI = [2 * part for part in HALF_PI]
 
 
 def _erf(ops: Ops, x: Term) -> Term:
-    a = at_most(abs(x), _ERF_END[x.dtype])
+    a = abs(x)
+    # In f32 the tail's polynomial is short enough to need no shift, and it falls for ever, so it needs no limit.
+    t, turn = (a, 0.90625) if x.dtype is F32 else (at_most(a, 6.0) - 1.0, 1.0)
     inner = ops.fma(a, polynomial(a * a, ERF[x.dtype]), a)
-    outer = 1.0 - ops.exp_of_tail(polynomial(a - 1.0, ERF_TAIL[x.dtype]))
-    return with_sign_of(ops.select(a < 1.0, inner, outer), x)
+    outer = 1.0 - ops.exp_of_tail(polynomial(t, ERF_TAIL[x.dtype]))
+    return with_sign_of(ops.select(a < turn, inner, outer), x)
 
 
 def _erfc(ops: Ops, x: Term) -> Term:
