@@ -105,8 +105,9 @@ def test_casts_and_bitcasts():
         assert_equal(got, want)
 
 
-@pytest.mark.parametrize("fast_math", [False, True])
-def test_every_byte_widens_exactly(fast_math):
+@pytest.mark.parametrize(("fast_math", "warps"), [(False, 1), (False, 4), (True, 1)])
+def test_every_byte_widens_exactly(fast_math, warps):
+    """A thread with four bytes converts them together."""
     kinds = ruda.i8, ruda.u8, ruda.f8e4m3, ruda.f8e5m2, ruda.f4e2m1, ruda.f8e8m0
 
     @ruda.kernel(fast_math=fast_math)
@@ -117,7 +118,7 @@ def test_every_byte_widens_exactly(fast_math):
                 tile.store(out[place], (0,), ruda.bitcast(codes, kind))
 
     x, outs = np.arange(256, dtype=np.uint8), tuple(np.zeros((6, 256), to) for to in (ruda.f16, ruda.bf16, ruda.f32))
-    widen[1, None](x, outs)
+    widen.tuned(warps=warps)[1, None](x, outs)
     values = np.array([(x & 15 if kind is ruda.f4e2m1 else x).view(kind).astype(np.float32) for kind in kinds])
     with np.errstate(all="ignore"):
         for out in outs:

@@ -20,6 +20,10 @@ _COMBINE = {
 }
 _BITS = {
     "and": _COMBINE["and"],
+    "xor": _COMBINE["xor"],
+    "prmt": " | ".join(
+        f"u32(u8((u64({{1}}) << 32 | {{0}}) >> 8 * ({{2}} >> {4 * n} & 7))) << {8 * n}" for n in range(4)
+    ),
     "shl": "{0} << {1}",
     "shr": "{0} >> {1}",
     "bfi": "({1} & ~((1u << {3}) - 1 << {2})) | ({0} & (1u << {3}) - 1) << {2}",
@@ -68,7 +72,7 @@ def _body(template):
 
 
 def _register(text):
-    if re.fullmatch(r"0f[0-9A-F]{8}|-?\d+|0\.0", text):
+    if re.fullmatch(r"0[fx][0-9A-F]+|-?\d+|0\.0", text):
         return f"u64({text.replace('0f', '0x')})"
     return f"r[{text[1:]}]" if text[0] == "%" else f"r_{text}"
 

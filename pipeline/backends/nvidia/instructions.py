@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from ...core import dtypes
 from ...core.dtypes import BF16, BOOL, F8E4M3, F8E5M2, F16, F32, F64, FLOATS, I32, I64, INTEGERS, U16, U32, U64, DType
 from ...core.scalars.exponentials import LOG2_E, LOG2_E_HIGH, LOG2_E_LOW
 from ...core.scalars.formats import float_bits
@@ -32,7 +33,7 @@ class Instruction:
     tied: bool = False
     """The results' registers hold values beforehand, which it may read or leave."""
     pair: "Instruction | None" = None
-    """The same for two lanes at once. Narrow ones share a register, with the first lane low."""
+    """The same for two lanes at once, or for four bytes. Narrow ones share a register, with the first lane low."""
 
 
 def register(dtype: DType) -> tuple[str, DType]:
@@ -122,6 +123,24 @@ def _conversions() -> Rows:
             yield "cast", Instruction(scope(*halves, "cvt.f32.f16 %0, low"), (F32,), (f8,), sm, version, pair=pair)
 
 
+def _bytes_to_halves() -> Rows:
+    """A byte in the fraction of a power of two counts from that number. `cvt` has a quarter of the speed."""
+    # f16 has room for all eight bits. bf16 has seven, so the sign goes to the exponent of what is taken away.
+    forms = (
+        (dtypes.U8, F16, 0x64, ("mov.b32 base, 0x64006400",), (70, "7.0")),
+        (dtypes.I8, F16, 0x64, ("mov.b32 base, 0x64806480", "xor.b32 two, two, 0x800080"), (70, "7.0")),
+        (dtypes.I8, BF16, 0x43, ("and.b32 base, two, 0xFF80FF80", "and.b32 two, two, 0xFF7FFF7F"), (90, "7.8")),
+    )
+    for source, to, power, steps, since in forms:
+        low, high, lone = (
+            (f"prmt.b32 two, {word}, {power}, {places}", *steps, f"sub.rn.{to}x2 {result}, two, base")
+            for word, places, result in (("%2", "0x4140", "%0"), ("%2", "0x4342", "%1"), ("two", "0x4140", "two"))
+        )
+        four = Instruction(scope(".reg .b32 two, base", *low, *high), (U32, U32), (U32,), *since)
+        one = scope(".reg .b32 two, base", ".reg .b16 spare", "cvt.u32.u16 two, %1", *lone, "mov.b32 {%0, spare}, two")
+        yield "cast", Instruction(one, (to,), (source,), *since, pair=four)
+
+
 def _warps() -> Rows:
     """Every lane of the warp takes part. A shuffle but `shuffle` itself needs a distance from 0 to 31."""
     for kind, (mode, edge) in {"": ("idx", 31), "_xor": ("bfly", 31), "_up": ("up", 0), "_down": ("down", 31)}.items():
@@ -174,7 +193,7 @@ def _atomics() -> Rows:
 
 
 def _rows() -> Iterator[tuple[Spelling, Instruction]]:
-    for name, row in (*_arithmetic(), *_exponentials(), *_conversions()):
+    for name, row in (*_arithmetic(), *_exponentials(), *_conversions(), *_bytes_to_halves()):
         yield (name, row.operands[-1], row.results[0]), row
     for kind, row in _warps():
         yield (f"warp.{kind}", row.operands[0], row.results[0]), replace(row, pure=False)

@@ -209,14 +209,16 @@ class NvidiaPrinter(LanePrinter[V]):
 
     def _by_instruction(self, op: kir.ScalarOp, row: Instruction, operands: Sequence[Sequence[V]]) -> Sequence[V]:
         _, source, to = spelling_of(op)
+        count = max(row.pair.operands[0].bits // source.bits, 2) if row.pair else 1
 
         @cache
         def one(*column: V) -> V:
             return self.assemble(row, column)[0]
 
         @cache
-        def two(*lanes: V) -> Sequence[V]:
-            if not row.pair or len(set(lanes)) < 2 or (_is_narrow(source) and not self._origin(lanes, source)):
+        def several(*lanes: V) -> Sequence[V]:
+            is_apart = source.is_narrow_float and not self._origin(lanes, source)
+            if not row.pair or len(lanes) < count or len(set(lanes)) < 2 or is_apart:
                 return list(map(one, lanes))
             made = self.assemble(row.pair, self.merged(lanes, source, row.pair.operands[0].bits))
             return self.split(made, row.pair.results[0].bits, to)
@@ -225,7 +227,7 @@ class NvidiaPrinter(LanePrinter[V]):
             packed = cache(partial(lambda pair, *words: self.assemble(pair, words)[0], row.pair))
             return self.split(list(map(packed, *(self.merged(lanes, source, 32) for lanes in operands))), 32, to)
         if row.pair and len(operands) == 1:
-            return [lane for pair in _groups(operands[0], 2) for lane in two(*pair)]
+            return [lane for group in _groups(operands[0], count) for lane in several(*group)]
         return list(map(one, *operands))
 
     # Memory
