@@ -50,6 +50,12 @@ def test_each_order_of_operands(dtype, orders):
     check(matmul, dtype, orders, *(((64, 64), 16) if dtype is ruda.f32 else ((128, 128), 64)))
 
 
+def test_one_tensor_out_of_line_and_then_another():
+    """These launches are all unaligned, so only their conditions tell them apart."""
+    for orders in (("shifted", "rows", "rows"), ("rows", "shifted", "rows"), ("rows", "rows", "shifted")):
+        check(matmul, ruda.f16, orders, (64, 64), 32, [(72, 72, 168)])
+
+
 @pytest.mark.parametrize("orders", ORDERS, ids="-".join)
 def test_tf32(orders):
     check(matmul_tf32, ruda.f32, orders, (128, 64), 32)

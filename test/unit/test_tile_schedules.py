@@ -112,7 +112,7 @@ def test_any_mask_keeps_attention_rotated(mask):
 @pytest.mark.parametrize(
     ("a", "b", "reason"),
     [
-        (zeros(256, 256, shift=1), zeros(256, 256), "do not start on multiples of 16 bytes"),
+        (zeros(256, 256, shift=1), zeros(256, 256), "the rows of `a` do not start on multiples of 16 bytes"),
         (zeros(256, 512)[:, ::2], zeros(256, 256), "not adjacent in `a`"),
         (zeros(256, 8)[:, :1], zeros(1, 256), "length of `a` along axis 1 is not a multiple of 8"),
         (zeros(256, 8)[:, :0], zeros(0, 256), "`a` is empty"),
@@ -204,3 +204,12 @@ def test_a_sum_shuffles_across_the_whole_warp_and_no_further(lanes):
     distances = {int(constants[name]) for name in re.findall(r"shuffle_xor %\w+, (%\w+)", legal)}
     assert distances == {1 << bit for bit in range(lanes.bit_length() - 1)} and "threads(128, 1, 1)" in legal
     assert "kir.warp" not in sums.compile(*arguments, target="wgsl", arch="web").stages["legal"]
+
+
+@pytest.mark.parametrize("name", "abc")
+@pytest.mark.parametrize("odd", [zeros(256, 256, shift=1), zeros(256, 257)[:, :256]], ids=["start", "stride"])
+def test_a_tensor_out_of_line_costs_only_itself(name, odd):
+    a, b, c = (odd if one == name else zeros(256, 256) for one in "abc")
+    out = compiled(product(), a, b, ruda.partition(c, (128, 128)), plain, same)
+    assert {one["tensor"] for one in out.signature["tensor_maps"]} == set("abc") - {name}
+    assert set(re.findall(r"the rows of `(.)` do not start", "".join(out.remarks))) == {name}

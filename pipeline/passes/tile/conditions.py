@@ -1,7 +1,8 @@
 """Ask of each launch what would let its tiles move, and its scales fold, faster.
 
 Needs structured kir. Leaves a `kir.assumed` for each question. Nothing uses them, but the variant for the launches
-that meet one has it in its contract, where the tile passes look.
+that meet one has it in its contract, where the tile passes look. A launch that is not aligned as a whole is asked
+about each tensor.
 
     tile.load x[..] : 128x64xbf16   ->   assumed eq(mod(shape(x, 1), 8), 0);  tile.load x[..]
 """
@@ -19,7 +20,7 @@ from ...dialects import kir, tile
 from ..base import TargetPass, contains, find
 from .pairs import pairing_conditions
 from .scales import scale_conditions
-from .windows import Windows, mappable, multiple_of, widest_run
+from .windows import Windows, aligned_rows, mappable, multiple_of, widest_run
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,15 @@ class AskAlignment(TargetPass):
         questions = [scale_conditions(kernel), pairing_conditions(kernel) if maps else []]
         for op in find(kernel, tile.WindowOp):
             memory, run = op.memory, widest_run(op.memory)
-            if kernel.launch.aligned and memory.unit_axis is not None and op.shape[memory.unit_axis] % run == 0:
+            if memory.unit_axis is None or memory.space != "global" or run == 1:
+                continue
+            name, length = kernel.name_of(op.base), op.shape[memory.unit_axis]
+            # One tensor that is out of line then costs the others nothing.
+            questions.append(aligned_rows(name, memory) if length % 2 == 0 and not kernel.launch.aligned else [])
+            if length % run == 0:
                 first, _, low, high = op.spans[memory.unit_axis]
                 questions += [[multiple_of(e, run) for e in _addends(end, run, windows)] for end in (first, low, high)]
-                questions.append(mappable(kernel.name_of(op.base), memory) if maps else [])
+                questions.append(mappable(name, memory) if maps else [])
         b = kir.Builder.before(kir.terminator(kernel.body))
         for expr in dict.fromkeys(reduce(partial(host.exact, "and"), question) for question in questions if question):
             b.value(kir.AssumedOp, (), kir.value_type(BOOL), attribute=kir.ExprAttr(expr))

@@ -91,14 +91,28 @@ def mappable(name: str, memory: kir.Memory) -> list[Expr]:
     return conditions
 
 
+def aligned_rows(name: str, memory: kir.Memory) -> list[Expr]:
+    """What an aligned launch promises of every tensor, as conditions on one."""
+    others = [axis for axis in range(len(memory.shape)) if axis != memory.unit_axis]
+    taken = [
+        host.exact("mul", host.stride(name, n), host.exact("min", host.exact("sub", host.shape(name, n), 1), 1))
+        for n in others
+    ]
+    return [multiple_of(host.address(name), ALIGNMENT), *(multiple_of(stride, widest_run(memory)) for stride in taken)]
+
+
 class Windows(Divisors):
+    def has_aligned_rows(self, op: tile.WindowOp) -> bool:
+        kernel = self._kernel
+        return kernel.launch.aligned or self._contract.issuperset(aligned_rows(kernel.name_of(op.base), op.memory))
+
     def run(self, op: tile.WindowOp) -> int:
         """The most elements that one aligned access can take, which are then all inside the window or all outside."""
         memory, axis = op.memory, unit_axis(op.memory)
         if axis is None or constant_of(op.spans[axis].step) != 1:
             return 1
         if memory.space == "global":
-            pitch = ALIGNMENT if self._kernel.launch.aligned else 1
+            pitch = ALIGNMENT if self.has_aligned_rows(op) else 1
         else:
             pitch = memory.fixed_shape[axis]
         first, _, low, high = op.spans[axis]
@@ -113,8 +127,8 @@ class Windows(Divisors):
             return None
         if axis is None or constant_of(op.spans[axis].step) != 1 or op.shape[axis] == 1:
             return f"the tile's elements are not adjacent in `{name}`"
-        if op.memory.space == "global" and not self._kernel.launch.aligned:
-            return f"the rows of one of the launch's tensors do not start on multiples of {ALIGNMENT} bytes"
+        if op.memory.space == "global" and not self.has_aligned_rows(op):
+            return f"the rows of `{name}` do not start on multiples of {ALIGNMENT} bytes"
         if op.shape[axis] % run:
             return f"the tile's length along axis {axis} of `{name}` is not a multiple of {run}"
         if self.divisor(op.spans[axis].first) % run:
