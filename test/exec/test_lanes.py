@@ -230,16 +230,19 @@ def test_one_lane_stores_to_a_fixed_place():
         assert_as_python(pick, 99, which, integers(99), np.zeros(1, np.int32))
 
 
-def test_bad_index_in_one_lane():
+@pytest.mark.parametrize(("start", "place"), [(0, 37), (0, 1302), (1, 805)], ids=["packed", "tail", "spread"])
+def test_bad_index_in_one_lane(start, place):
     @ruda.kernel
     def gather(sources, x, out):
         i = ruda.position()
-        out[i] = x[sources[i]]
+        out[i] = x[sources[i + start]]
 
-    sources, out = integers(100, 9), np.zeros(100, np.int32)
-    sources[37] = 1 << 30
+    sources, x, out = integers(1303 + start, 9), integers(9) + 1, np.ones(1303, np.int32)
+    wanted = x[sources[start:]]
+    sources[start + place], wanted[place] = 1 << 30, 0
     with pytest.raises(ruda.BoundsError, match=str(1 << 30)):
-        gather.over(100)(sources, integers(9), out)
+        gather.over(1303)(sources, x, out)
+    np.testing.assert_array_equal(out, wanted)
 
 
 # Divergence

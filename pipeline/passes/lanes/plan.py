@@ -119,8 +119,8 @@ def _may_wait(loop: kir.WhileOp) -> bool:
 
 
 def gpu_plan(kernel: kir.KernelOp, target: Target, axis: int) -> Plan:
-    """Wide accesses if all can be; else several narrow ones, each coalesced across threads; else one position."""
-    checks = [op for op in find(kernel, kir.IfOp) if _records_a_failure(op, kernel)]
+    """Wide accesses if all but gathers can be; else several narrow ones, each coalesced across threads; else one."""
+    checks = (op for op in find(kernel, kir.IfOp) if _records_a_failure(op, kernel))
     rare, rank, single = {inner for op in checks for inner in walk(op)}, kernel.launch.rank, Plan(axis, 1, axis)
     ops, body = [op for op in walk(kernel) if op not in rare], list(kernel.body.ops)
     accesses = [op for op in _tensor_accesses(kernel) if op not in rare]
@@ -131,19 +131,15 @@ def gpu_plan(kernel: kir.KernelOp, target: Target, axis: int) -> Plan:
     if affordable == 1 or sum(isinstance(op, kir.IfOp) for op in ops) > MOST_BRANCHES:
         return single
     shapes = position_shapes(kernel, body, 2, {axis: Shape(1)})
-    # A check that all of a thread's lanes share, as of a row's index, does not keep them apart.
-    if not all(shapes[op.condition].uniform for op in checks):
-        return single
     widest = max(
         op.memory.dtype.size for op in [op for op in accesses if not shapes[op.indices[0]].uniform] or accesses
     )
     packed = Plan(axis, min(target.vector_bytes // widest, affordable), axis)
     shapes = position_shapes(kernel, body, packed.lanes, packed.moving)
     moving = [(op, shape) for op in accesses if not (shape := shapes[op.indices[0]]).uniform]
-    if kernel.launch.aligned and all(_is_packed(op, shape, packed.lanes) for op, shape in moving):
+    loose = [op for op, shape in moving if not _is_packed(op, shape, packed.lanes)]
+    if kernel.launch.aligned and all(_gathers(op, shapes) for op in loose):
         return packed
-    if checks or any(isinstance(value.owner, kir.LoadOp) for value in sources(op.indices[0] for op, _ in moving)):
-        return single
     lanes = min(SPREAD_LANES, affordable)
     if rank == 1:
         return Plan(axis, lanes, axis, GPU_THREADS)
@@ -157,6 +153,12 @@ def _records_a_failure(op: kir.IfOp, kernel: kir.KernelOp) -> bool:
 
 def _is_local(op: Operation) -> bool:
     return isinstance(op, kir.AccessOp) and op.memory.space == "local"
+
+
+def _gathers(op: kir.AccessOp, shapes: Shapes) -> bool:
+    """Whether each lane loads from a place that it has read, so that no order of the lanes is known to be better."""
+    read = (value for value in sources(op.indices) if isinstance(value.owner, kir.LoadOp))
+    return not op.writes and any(not shapes[value].uniform for value in read)
 
 
 def _is_packed(op: kir.AccessOp, shape: Shape, lanes: int) -> bool:

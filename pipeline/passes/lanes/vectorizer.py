@@ -158,6 +158,8 @@ class Vectorizer:
         """A GPU pays for a mask on each lane of each access, and a test of the position splits few vectors."""
         if self.target.threads_are_lanes or not any(isinstance(inner, kir.AccessOp) for inner in nested(block.ops)):
             return False
+        if any(_writes_to(self.reports, inner) for inner in block.ops):
+            return False
         return not any(isinstance(value.owner, kir.LoadOp) for value in sources([op.condition]))
 
     def zeros(self, models: Values) -> Values:

@@ -60,13 +60,36 @@ kir.kernel @guarded(%x: !kir.buffer<?xf32, unit 0>, %y: !kir.buffer<?xf32, unit 
   }
 }
 
+// The indexes and the results are wide accesses, and one test covers all the lanes' checks.
 // CHECK-LABEL: @gather
-// CHECK-NOT: vector
-kir.kernel @gather(%x: !kir.buffer<?xi32, unit 0>, %y: !kir.buffer<?xi32, unit 0>) over(1) narrow aligned {
+// CHECK: %[[J:[0-9]+]] = kir.load %x[%{{[0-9]+}}] align 16 : vector<4xi32>
+// CHECK: kir.load %x[%[[J]]] if %{{[0-9]+}} : vector<4xi32>
+// CHECK: %[[BITS:[0-9]+]] = kir.mask_bits
+// CHECK-NEXT: %[[ANY:[0-9]+]] = kir.ne %[[BITS]]
+// CHECK-NEXT: kir.if %[[ANY]]
+// CHECK: kir.atomic exchange
+// CHECK: kir.store %y[%{{[0-9]+}}], %{{[0-9]+}} align 16
+kir.kernel @gather(%x: !kir.buffer<?xi32, unit 0>, %y: !kir.buffer<?xi32, unit 0>, %claim "$claim": !kir.buffer<?xi32>) over(1) narrow aligned {
+  %i = kir.index position 0 : i32
+  %zero = kir.const 0 : i32
+  %j = kir.load %x[%i] : i32
+  %good = kir.le %zero, %j : i1
+  %v = kir.load %x[%j] if %good : i32
+  %bad = kir.lt %j, %zero : i1
+  kir.if %bad {
+    %old = kir.atomic exchange %claim[%zero], %j : i32
+  }
+  kir.store %y[%i], %v
+}
+
+// A scatter's places may well be neighbours, so its lanes are a block apart.
+// CHECK-LABEL: @scatter
+// CHECK: kir.const 256 : vector<4xi32>
+// CHECK-NOT: align
+kir.kernel @scatter(%x: !kir.buffer<?xi32, unit 0>, %y: !kir.buffer<?xi32, unit 0>) over(1) narrow aligned {
   %i = kir.index position 0 : i32
   %j = kir.load %x[%i] : i32
-  %v = kir.load %x[%j] : i32
-  kir.store %y[%i], %v
+  kir.store %y[%j], %i
 }
 
 // Neither a wide index nor its check keeps the lanes apart, since they all share both.
