@@ -39,6 +39,8 @@ class Checkpoint:
     def _fetch(self, *patterns: str) -> Path:
         if (folder := Path(self._name).expanduser()).is_dir():
             return folder
+        if folder.exists():
+            raise ModelError(f"{self._name} is a file: give the folder that holds config.json")
         if not sys.stderr.isatty():
             disable_progress_bars()
         try:

@@ -134,6 +134,8 @@ def test_text_survives_split_and_invalid_characters(engine, tmp_path):
     tokenizer.enable_padding(length=9)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     (tmp_path / "config.json").write_text(json.dumps(SMALL | {"model_type": "llama"}))
+    with pytest.raises(engine.checkpoint.ModelError, match="is a file"):
+        engine.checkpoint.Checkpoint(str(tmp_path / "config.json"))
     checkpoint = engine.checkpoint.Checkpoint(str(tmp_path))
     assert (prompt := checkpoint.encode("b\ufffd", chat=False)) == [257, *"\ufffd".encode()]
     tokens = [256, *"☕é".encode(), 0xE2, 256, 257, 0xE2]

@@ -121,7 +121,7 @@ def test_annotations_speak_of_the_partitioned_tensor():
 def test_a_piece_must_be_partitioned():
     @ruda.kernel
     def fill(out: ruda.Piece[ruda.f32, Literal[1]], rest: ruda.Piece | None = None):
-        out.store(1)
+        out.store(isinstance(out, ruda.Piece) and not isinstance(out.view, ruda.Piece | int))
 
     for _ in range(3):
         fill(ruda.partition(out := np.zeros(4, np.float32), 2))

@@ -27,6 +27,7 @@ from ..values import (
     Function,
     Keywords,
     List,
+    Piece,
     Range,
     Record,
     Scalar,
@@ -55,10 +56,12 @@ def _wraps(s: Stage, wrapped: Value) -> Value:
 
 @intrinsic(isinstance)
 def _isinstance(s: Stage, value: Value, kinds: Value, /) -> Value:
-    if isinstance(value, View):
-        every = kinds if isinstance(kinds, tuple) else getattr(kinds, "__args__", (kinds,))
-        if any(is_settled(getattr(kind, "__module__", None)) and hasattr(kind, "__dlpack__") for kind in every):
-            return True
+    every = kinds if isinstance(kinds, tuple) else getattr(kinds, "__args__", (kinds,))
+    if isinstance(value, Piece) and any(qualified(kind) == "ruda.Piece" for kind in every):
+        return True
+    arrays = (is_settled(getattr(kind, "__module__", None)) and hasattr(kind, "__dlpack__") for kind in every)
+    if isinstance(value, View) and any(arrays):
+        return True
     return on_host(s, issubclass, (python_type(value), kinds))
 
 
