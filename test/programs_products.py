@@ -35,7 +35,7 @@ class ProductProgram:
         self.tensors, self.ends, self.is_batched = {}, [], rng.random() < 0.3
         self.is_tidy = rng.random() < 0.4
         """Its factors are only loaded, and its loops have no branch, so that products overlap from round to round."""
-        forms = [self.plain] * 3 + [self.gated, self.scaled] + [self.chained] * 2
+        forms = [self.plain] * 3 + [self.gated] + [self.scaled, self.chained] * 2
         form = rng.choice(forms)
         self.n = min(self.n, 256 if form == self.plain and self.m <= 128 else 128)
         lines = ["(h, row, col), (_, i, j) = c.origin, c.index", f"acc = tile.zeros({self.m, self.n}, {self.sums})"]
@@ -133,9 +133,10 @@ class ProductProgram:
         if self.sums != "f32" or self.k < 32:
             return self.plain()
         body, kind = self.factors(), self.rng.choice(("f8e8m0", "f8e8m0", "f8e4m3", "f32"))
-        if self.rng.random() < 0.4:
+        packed = self.rng.choice(("", "", "a", "b", "ab", "ab", "ab"))
+        if "a" in packed:
             body[0] = f"a = tile.unpack({self.load('MP', 'packed', turns=0)}, f4e2m1)"
-        if self.rng.random() < 0.4:
+        if "b" in packed:
             body[1] = f"b = tile.unpack({self.load('NP', 'packed', turns=0)}, f4e2m1).T"
         fill = ", fill=1" * (kind == "f8e8m0")
         scales = self.load("Mk", kind, fill), self.load("kN", kind, fill)
