@@ -32,6 +32,7 @@ import ruda
 
 GENERATORS = {
     "scalar": "programs",
+    "typed": "programs_typed",
     "blocks": "programs_blocks",
     "indexes": "programs_indexes",
     "accesses": "programs_accesses",

@@ -1,9 +1,15 @@
 """Random programs give in a kernel what they give in CPython. `tools/fuzz.py` runs other seeds."""
 
 import programs
+import programs_typed
 import pytest
 
 
-@pytest.mark.parametrize("seed", range(50))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_random_program_agrees_with_cpython(seed, tmp_path):
     programs.check(seed, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_typed_expressions_agree_with_numpy(seed, tmp_path):
+    programs_typed.check(seed, tmp_path)
