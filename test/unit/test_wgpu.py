@@ -91,6 +91,29 @@ def test_a_failure_is_raised_by_a_call_that_does_not_wait(client):
             time.sleep(0.01)
 
 
+def test_launches_on_a_busy_device_neither_wait_nor_go_one_by_one(client, monkeypatch):
+    @ruda.kernel
+    def churn(picks, x, rounds):
+        value = x[picks[0]]
+        for _ in range(rounds):
+            value = (value ^ value >> 3) * 77 + 1
+        x[0] = value
+
+    picks, x, queue = client.zeros(1, np.int32), client.zeros(1, np.int64), client._device._queue
+    churn[1, 1](picks, x, 1)
+    client.sync()
+    assert queue.is_idle()
+    monkeypatch.setattr("ruda.runtime.wgpu.queue._LINGER_SECONDS", 1)
+    # On a loaded machine one may be over before this thread runs again.
+    assert any(churn[1, 1](picks, x, 1 << 25) or queue.flush() or not queue.is_idle() for _ in range(5))
+    before = queue._submitted
+    for _ in range(30):
+        churn[1, 1](picks, x, 1)
+    assert queue._submitted - before <= 6
+    client.sync()
+    assert queue.is_idle()
+
+
 def test_after_a_fork_it_refuses_and_is_never_the_default(client):
     script = """
 import os, ruda

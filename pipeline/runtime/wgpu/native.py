@@ -1,6 +1,7 @@
-"""wgpu-py, with the two calls of wgpu-native that it does not offer. Its version is pinned for their sake."""
+"""wgpu-py, with the calls of wgpu-native that it does not offer. Its version is pinned for their sake."""
 
 import contextlib
+import ctypes
 from collections.abc import Iterator
 from typing import Any
 
@@ -48,6 +49,32 @@ def trusted_module(device: Any, text: str) -> Any:
     return api.GPUShaderModule("", api.libf.wgpuDeviceCreateShaderModuleTrusted(device._internal, described, 0), device)
 
 
-def poll(device: Any, wait: bool) -> bool:
-    """Whether all that was submitted has ended."""
-    return bool(api.libf.wgpuDevicePoll(device._internal, wait, api.ffi.NULL))
+def wait(device: Any) -> None:
+    """Until all that was submitted has ended."""
+    api.libf.wgpuDevicePoll(device._internal, True, api.ffi.NULL)
+
+
+def _raise_mark(_status: int, _message: Any, mark: Any, number: Any, cast: Any = api.ffi.cast) -> None:
+    cast("size_t *", mark)[0] = int(cast("size_t", number))
+
+
+_RAISE_MARK = api.ffi.callback("void(WGPUQueueWorkDoneStatus, WGPUStringView, void *, void *)", _raise_mark)
+
+
+class Progress:
+    """How many of a device's submissions have ended. wgpu's own poll says that all have, even while they run."""
+
+    def __init__(self, device: Any) -> None:
+        self._device, self._ended, self._asked = device, api.ffi.new("size_t *"), 0
+        # wgpu may call back as the interpreter exits, so these are never freed.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._ended, _RAISE_MARK)))
+
+    def has_reached(self, submitted: int) -> bool:
+        """`submitted` counts all so far."""
+        if submitted > self._asked:
+            self._asked, mode = submitted, api.lib.WGPUCallbackMode_AllowProcessEvents
+            data = {"userdata1": self._ended, "userdata2": api.ffi.cast("void *", submitted)}
+            info = api.new_struct("WGPUQueueWorkDoneCallbackInfo", mode=mode, callback=_RAISE_MARK, **data)
+            api.libf.wgpuQueueOnSubmittedWorkDone(self._device.queue._internal, info)
+        api.libf.wgpuDevicePoll(self._device._internal, False, api.ffi.NULL)
+        return bool(self._ended[0] == submitted)

@@ -1,7 +1,8 @@
 """A device's buffers, and its one queue, which orders all work on them.
 
 A submission costs the host as much as several launches do, and leaves a gap on the device. So an idle device gets a
-launch at once, but while it is busy they collect, in batches that double, or until a timer runs out.
+launch at once, but while it is busy or they come in quick succession they collect, in batches that double, or until a
+timer runs out.
 """
 
 import contextlib
@@ -40,7 +41,9 @@ class Queue:
         self.device, self._name = device, name
         self._lock, self._process, self._pending = threading.RLock(), os.getpid(), 0
         self._batch: list[Dispatch] = []
-        self._enough = 1
+        self._enough, self._submitted, self._progress = 1, 0, native.Progress(device)
+        self._lull = 0.0
+        """The time from which a launch no longer follows closely on the last submission."""
         self._has_collected, self._timer = threading.Event(), threading.Thread(target=self._linger, daemon=True)
         self._lost: DeviceError | None = None
         """What the timer's thread met, for the next call to raise."""
@@ -72,9 +75,9 @@ class Queue:
 
     def dispatch(self, work: Dispatch) -> None:
         with self.turn():
-            self._batch.append(work)
-            if len(self._batch) == 1 and native.poll(self.device, wait=False):
+            if not self._batch and time.monotonic() >= self._lull and self.is_idle():
                 self._enough = 1
+            self._batch.append(work)
             if len(self._batch) >= self._enough:
                 self._enough = min(2 * self._enough, _LONGEST_BATCH)
                 self.flush()
@@ -101,10 +104,12 @@ class Queue:
             batch, self._batch = self._batch, []
             if batch:
                 with self.commands() as encoder:
-                    steps = encoder.begin_compute_pass()
+                    steps, group = encoder.begin_compute_pass(), None
                     for work in batch:
-                        steps.set_pipeline(work.pipeline)
-                        steps.set_bind_group(0, work.group)
+                        # A group belongs to one pipeline.
+                        if work.group is not group:
+                            steps.set_pipeline(work.pipeline)
+                            steps.set_bind_group(0, group := work.group)
                         steps.dispatch_workgroups(*work.grid)
                     steps.end()
 
@@ -114,18 +119,20 @@ class Queue:
             self.flush()
             yield (encoder := self.device.create_command_encoder())
             self.device.queue.submit([encoder.finish()])
-            self._pending += 1
+            self._pending, self._submitted = self._pending + 1, self._submitted + 1
+            self._lull = time.monotonic() + _LINGER_SECONDS
             if self._pending > _MOST_PENDING:
                 self.wait()
 
     def wait(self) -> None:
         self._pending = 0
         self.flush()
-        native.poll(self.device, wait=True)
+        native.wait(self.device)
+        self._lull = 0.0
 
     def is_idle(self) -> bool:
         with self.turn():
-            return not self._batch and native.poll(self.device, wait=False)
+            return not self._batch and self._progress.has_reached(self._submitted)
 
     def read(self, buffer: Any, start: int, to: memoryview) -> None:
         with self.turn(), native.doing("read a buffer"):
