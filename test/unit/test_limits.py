@@ -1,6 +1,7 @@
 """What docs/limits.md promises."""
 
 import cProfile
+import itertools
 import pstats
 import re
 import runpy
@@ -159,3 +160,9 @@ def test_no_function_is_called_for_each_pair_of_lines(family, target, monkeypatc
     FAMILIES[family].compiler(1)(target)
     few, many = calls(5), calls(25)
     assert not {function for function, count in many.items() if count > 12 * few.get(function, 0) + 500}
+
+
+def test_hip_has_fewer_levels_of_brackets_than_its_compiler_allows(kernel_of):
+    kernel = kernel_of(unrolled(260, "if v < k: break") + "\nv = k")
+    code = kernel.compile(*np.zeros((2, 4), np.float32), target="hip", arch="gfx90a").code
+    assert max(itertools.accumulate((letter in "{([") - (letter in "})]") for letter in code)) < 256

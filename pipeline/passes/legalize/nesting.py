@@ -38,6 +38,14 @@ class LimitNesting(KernelPass):
             raise _too_deep(next(op for op in walk(kernel) if heights.get(op) == self.deepest))
 
 
+@dataclass(frozen=True)
+class LimitBraces(LimitNesting):
+    """For HIP, whose compiler refuses 256 levels of brackets."""
+
+    name = "limit-braces"
+    deepest: int = 240
+
+
 def _heights(kernel: kir.KernelOp) -> dict[Operation, int]:
     """How many levels lie inside each op that has any."""
     heights: dict[Operation, int] = {}
@@ -48,7 +56,7 @@ def _heights(kernel: kir.KernelOp) -> dict[Operation, int]:
 
 
 def _too_deep(op: Operation) -> UnsupportedError:
-    problem = "branches and loops nest too deep here for a shader"
+    problem = "branches and loops nest too deep here for this target"
     return UnsupportedError(
         problem, frames_of(op), "Merge some of the loops, or use a table for a long chain of `elif`s."
     )

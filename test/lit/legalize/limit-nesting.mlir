@@ -1,4 +1,5 @@
 // RUN: ruda-opt %s -p 'limit-nesting{deepest=2}' | filecheck %s
+// RUN: ruda-opt %s -p 'limit-braces{deepest=2}' | filecheck %s
 
 // CHECK-LABEL: @chain
 kir.kernel @chain(%x: !kir.buffer<?xi32>) blocks(1) threads(32, 1, 1) {
