@@ -6,6 +6,7 @@ Strings keep every character, even the lone surrogates by which Python holds a f
 import io
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnknownLoc
@@ -130,9 +131,16 @@ def parse(context: Context, text: str, file: str) -> ModuleOp:
     return module
 
 
+@lru_cache(maxsize=256)
+def _literal(string: str) -> str:
+    """xDSL prints a byte at a time, and every op's location repeats the name of its file."""
+    Printer(stream := io.StringIO()).print_bytes_literal(string.encode(errors="surrogatepass"))
+    return stream.getvalue()
+
+
 class _Printer(Printer):
     def print_string_literal(self, string: str) -> None:
-        self.print_bytes_literal(string.encode(errors="surrogatepass"))
+        self.print_string(_literal(string))
 
     def print_ssa_value(self, value: SSAValue) -> str:
         # xDSL takes one number off a hint. From `x_1_2` it leaves `x_1`, which is also its name for a second `x`.

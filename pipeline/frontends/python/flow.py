@@ -272,7 +272,7 @@ class Flow:
 
     def _discard(self, first: int, open_paths: int, ops: int) -> None:
         """All that was made since a mark."""
-        self.b.spend(2 * (self.b.ops - ops))
+        self.b.spend(4 * (self.b.ops - ops))
         self._open_paths, self.b.ops = open_paths, ops
         for block in self.blocks[first:]:
             self._discarded.add(block)
