@@ -88,6 +88,7 @@ FAMILIES = {
         lambda size: ["j = i", *_repeated("j = (j * {k} + i) % 1021 ^ j >> 2")(size), "v = x[j % len(x), 1]"], 50
     ),
     "accesses": Family(_repeated("out[i, {k}] = x[i, {k}] + out[i, {k} - 1]"), 30),
+    "scatters": Family(_repeated("out[i, int(x[i, {k}])] = v"), 30),
     "gathers": Family(_repeated("v += x[int(v) + {k}, 1]"), 30),
     "ifs": Family(_repeated("if v > {k}:", "    v = x[i, {k}]"), 30),
     "variables": Family(_repeated("v{k} = x[i, {k}]", "if v > v{k}:", "    v = v{k} * v"), 30),

@@ -70,7 +70,7 @@ def cost(name, size, target):
         before, start = _mib("VmRSS"), time.process_time()
         run(target)
         seconds = time.process_time() - start
-    stages["printing"] = seconds - stages.total()
+    stages["the rest"] = seconds - stages.total()
     in_llvm = stages.pop("LLVM", 0.0)
     return Cost(seconds - in_llvm, in_llvm, max(_mib("VmHWM") - before, LEAST_MIB), stages)
 

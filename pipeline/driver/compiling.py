@@ -10,8 +10,9 @@ from ..core.errors import CompileError, Error, Frame, too_deep
 from ..core.limits import BRANCH_DEPTH
 from ..runtime.registers import LOCK
 
-_DEPTH = 10 * BRANCH_DEPTH
-"""The front end and the passes recurse over nested code, and each `elif` nests."""
+_DEPTH = 6 * BRANCH_DEPTH
+"""The front end and the passes recurse over nested code, and each `elif` nests. Much more would let a
+recursion through a builtin overflow a stack of 8 MiB."""
 
 
 def is_debugging() -> bool:

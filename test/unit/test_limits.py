@@ -149,7 +149,7 @@ def test_arguments_that_are_too_many_or_too_deep():
         kernel(wide)
 
 
-@pytest.mark.parametrize(("family", "target"), [("variables", "wgsl"), ("gathers", "cuda")])
+@pytest.mark.parametrize(("family", "target"), [("variables", "wgsl"), ("scatters", "cuda")])
 def test_no_function_is_called_for_each_pair_of_lines(family, target, monkeypatch):
     def calls(size):
         (profile := cProfile.Profile()).runcall(FAMILIES[family].compiler(size), target)
@@ -166,3 +166,16 @@ def test_hip_has_fewer_levels_of_brackets_than_its_compiler_allows(kernel_of):
     kernel = kernel_of(unrolled(260, "if v < k: break") + "\nv = k")
     code = kernel.compile(*np.zeros((2, 4), np.float32), target="hip", arch="gfx90a").code
     assert max(itertools.accumulate((letter in "{([") - (letter in "})]") for letter in code)) < 256
+
+
+def test_many_kinds_of_access_are_proved_as_one_only_where_that_is_so():
+    @ruda.kernel
+    def scatter(columns, out, last: ruda.Const):
+        i = ruda.position()
+        for k in ruda.unroll(range(12)):
+            out[i + last * (k == 11), columns[i, k]] = k
+
+    columns, out = np.zeros((4, 12), np.int32), np.zeros((5, 4), np.int32)
+    scatter.over(4)(columns, out, 0)
+    with pytest.raises(ruda.RaceError):
+        scatter.over(4)(columns, out, 1)

@@ -8,12 +8,12 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from xdsl.ir import SSAValue
 
-from ...analysis.polynomials import Poly
+from ...analysis.polynomials import Poly, hull
 from .launches import ids_in
 from .listing import Listing, TooLargeError
 from .questions import Pair, Question, Suspect, questions
 from .rules import Rules
-from .symbols import Scope, conjuncts
+from .symbols import ONE, Scope, conjuncts
 from .tables import Tables
 from .trace import Access, Trace
 
@@ -22,6 +22,9 @@ TABLE_LIMITS = {False: 1 << 14, True: 1 << 20}
 
 FEW = 4
 """Accesses that are quicker to take pair by pair."""
+
+MANY = 8
+"""More kinds of access than this are first tried all as one."""
 
 RULE_LIMIT, LOOK_LIMIT = 50_000, 64
 """The most pairs of one question to put to the rules, and to look up in a listing."""
@@ -73,6 +76,8 @@ class Sieve:
         for access in question.accesses:
             shape = tuple(axis - axis.offset for axis in (*access.index, access.phase))
             families.setdefault((shape, access.fence), []).append(access)
+        if len(families) > MANY and rules.part_by_sizes((whole := self._common(question.accesses), whole)):
+            return
         groups = [(self._merged(members), members) for members in families.values()]
         tries = itertools.count()
         alone = ((group, group) for group in groups)
@@ -83,6 +88,18 @@ class Sieve:
                 for pair in _pairs(question, members) if members is others else across:
                     if next(tries) >= RULE_LIMIT or not rules.part(pair):
                         yield pair
+
+    def _common(self, accesses: Sequence[Access]) -> Access:
+        """An access that may be anywhere along the axes on which these differ, as they do within a thread's own row."""
+
+        def either(*polys: Poly) -> Poly:
+            if len(set(polys)) == 1:
+                return polys[0]
+            interval = hull(*(poly.interval for poly in polys))
+            return self.trace.terms.make("unknown", interval, key=object(), scope=Scope.THREAD)
+
+        index, phase = tuple(map(either, *(one.index for one in accesses))), either(*(one.phase for one in accesses))
+        return dataclasses.replace(accesses[0], index=index, phase=phase, guard=ONE, fence=None)
 
     def _merged(self, members: Sequence[Access]) -> Access:
         """An access that can do whatever any of them does."""
