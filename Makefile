@@ -5,16 +5,20 @@ BIN := .venv/bin
 CRATE := pipeline/frontends/rust/crate
 CUDA := $(if $(shell command -v nvidia-smi),.venv/cuda.stamp)
 
-.PHONY: demo test lint lint-rust bench
+# Many tests start a process, and each would compile Ruda's source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-all lint lint-rust bench
 
 # `make demo PICTURE=photo.jpg` paints a picture of your own.
 demo: .venv/demo.stamp $(CUDA)
 	@$(BIN)/python examples/demo.py $${PICTURE:+"$$PICTURE"}
 
 # PYTEST_ADDOPTS passes options on to pytest.
-test: .venv/test.stamp $(CUDA)
+test: PART := --quick
+test test-all: .venv/test.stamp $(CUDA)
 	$(BIN)/lit --quiet --verbose test/lit
-	$(BIN)/pytest --quiet --numprocesses=auto
+	$(BIN)/pytest --quiet --numprocesses=auto $(PART)
 
 lint: .venv/lint.stamp .venv/test.stamp
 	$(BIN)/ruff check

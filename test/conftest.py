@@ -10,6 +10,7 @@ os.environ["RUDA_CACHE_DIR"] = os.devnull
 
 
 def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run the part of the tests that `make test` does")
     parser.addoption(
         "--assemble",
         action="store_true",
@@ -28,11 +29,20 @@ def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "ignore:.*has been recompiled:UserWarning")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    yield
+    if config.getoption("--quick"):
+        import quick
+
+        items[:] = quick.keep(items)
+
+
 def pytest_collection_finish():
     # The modules and the tests live until the end, and are most of what a full collection would walk.
     gc.collect()
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000, 20, 50)
 
 
 @pytest.fixture

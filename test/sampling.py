@@ -55,7 +55,7 @@ class Share:
         """The ids of those that it takes. One that it takes from the whole suite it also takes from any part."""
         taken = {test.nodeid for test in tests if self.takes(test)}
         seen = {must for test in tests if test.nodeid in taken for must in self.musts(test)}
-        for test in sorted(tests, key=lambda test: _number(f"{self.turn}{case_of(test)}")):
+        for test in sorted(tests, key=lambda test: rank(f"{self.turn}{case_of(test)}")):
             if not (musts := self.musts(test)) <= seen:
                 taken.add(test.nodeid)
                 seen |= musts
@@ -73,10 +73,10 @@ def case_of(test):
 
 
 def is_turn(name, one_in, turn=0):
-    return TAKES_ALL or (_number(name) - turn) % one_in == 0
+    return TAKES_ALL or (rank(name) - turn) % one_in == 0
 
 
-def _number(name):
+def rank(name):
     # The low bits of a CRC follow those of the last characters.
     return zlib.crc32(name.encode()) % 65521
 
