@@ -213,7 +213,7 @@ def _of_splat(op: kir.ValueOp) -> SSAValue | None:
 
 def implied(condition: SSAValue, truth: bool) -> list[tuple[SSAValue, bool]]:
     """The bools whose values follow from that of `condition`, itself included."""
-    found, pending = {}, [(condition, truth)]
+    found, pending = dict[SSAValue, bool](), [(condition, truth)]
     while pending and len(found) < IMPLIED_LIMIT:
         value, truth = pending.pop()
         if value in found or constant_of(value) is not None:

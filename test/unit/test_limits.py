@@ -179,3 +179,9 @@ def test_many_kinds_of_access_are_proved_as_one_only_where_that_is_so():
     scatter.over(4)(columns, out, 0)
     with pytest.raises(ruda.RaceError):
         scatter.over(4)(columns, out, 1)
+
+
+def test_a_long_comprehension_keeps_its_order_where_paths_meet(kernel_of):
+    lines = "w = [(k if v > 0 else -k) if k % 200 == 0 else k for k in range(601)]\nv = w[400] + w[257] + len(w)"
+    kernel_of(lines)(x := np.float32([0, 1, 0, 1]), out := np.zeros_like(x))
+    assert out.tolist() == [458, 1258, 458, 1258]

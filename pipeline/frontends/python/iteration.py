@@ -36,6 +36,8 @@ from .values import (
 
 _SMALL = ("gt", -(1 << 62)), ("lt", 1 << 62)
 
+_RUN = 256
+
 Body = Callable[[Value], object]
 
 
@@ -166,7 +168,8 @@ def collect(s: Stage, iterable: Value) -> tuple[Value, ...]:
         return iterable
     flow, key = s.flow, object()
 
-    def so_far() -> tuple[Value, ...]:
+    def so_far() -> tuple[tuple[Value, ...], ...]:
+        """In runs, so that an item is added without copying all the others."""
         items = flow.merger.resolve(flow.variables[key])
         if isinstance(items, Clash):
             raise CompileError(
@@ -176,11 +179,12 @@ def collect(s: Stage, iterable: Value) -> tuple[Value, ...]:
         return tuple(items)
 
     def keep(item: Value) -> None:
-        flow.variables[key] = (*so_far(), item)
+        *full, last = so_far()
+        flow.variables[key] = (*full, (*last, item)) if len(last) < _RUN else (*full, last, (item,))
 
-    flow.variables[key] = ()
+    flow.variables[key] = ((),)
     for_each(s, iterable, keep, [key], unroll=True)
-    items = so_far()
+    items = tuple(item for run in so_far() for item in run)
     flow.variables.take(key)
     return items
 

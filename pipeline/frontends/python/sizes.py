@@ -58,7 +58,7 @@ def measure(value: Value) -> int:
         groups: list[Collection[Value]] = []
         # Most long sequences hold only numbers, which this finds out without a loop in Python.
         for kind in [kind for kind in set(map(type, level)) if issubclass(kind, MEASURED)]:
-            members = [one for one in level if type(one) is kind]
+            members: list[Any] = [one for one in level if type(one) is kind]
             if issubclass(kind, _STRINGS):
                 total += sum(map(len, members))
             else:
@@ -117,6 +117,11 @@ def power_bits(base: int, exponent: int) -> int:
     return max(abs(base).bit_length() - 1, 0) * exponent
 
 
+def _rounding_bits(number: Any, ndigits: int = 0) -> int:
+    """Python rounds an int by way of a power of ten."""
+    return power_bits(10, -ndigits) if isinstance(number, int) else 0
+
+
 _ITEMS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(("mul", "__mul__", "__rmul__"), _repeated),
     **dict.fromkeys(("mod", "__mod__"), _interpolated),
@@ -138,7 +143,7 @@ _BITS: dict[str, Callable[..., int]] = {
     "comb": lambda n, k: min(_falling_bits(n, max(min(k, n - k), 0)), n),
     "prod": _product_bits,
     "lcm": lambda *numbers: _product_bits(set(numbers)),
-    "round": lambda number, ndigits=0: isinstance(number, int) * power_bits(10, -ndigits),
+    "round": _rounding_bits,
 }
 
 _TAKE_RANGES_WHOLE = {"len", "getitem", "bool", "str", "format", "format_as", "eq", "ne", "issubclass"}

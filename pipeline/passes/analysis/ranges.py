@@ -142,8 +142,8 @@ class Ranges:
             return induction.result(self, op, value.index)
         if isinstance(op, kir.LoadOp) and isinstance(table := op.base.owner, kir.AllocOp) and table.contents:
             entries = np.frombuffer(table.contents.data, dtype_of(value).scalar_type)
-            ends = self.remember((table, dtype_of(value)), lambda: (entries.min(initial=0), entries.max(initial=0)))
-            return Poly.of(self.atom((int(ends[0]), int(ends[1]))))
+            span = self.remember((table, dtype_of(value)), lambda: (entries.min(initial=0), entries.max(initial=0)))
+            return Poly.of(self.atom((int(span[0]), int(span[1]))))
         return self.elements.define(value, place)
 
     def choice(self, options: Sequence[tuple[SSAValue, Facts]], place: Place = None) -> Poly:
