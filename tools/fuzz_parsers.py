@@ -61,6 +61,50 @@ LLVM_WORDS = [
     "undef poison null zeroinitializer true false",
     "xchg nand max umin fmax uinc_wrap usub_sat",
 ]
+LLVM_TYPES = [*LLVM_WORDS[5].split(), "x86_fp80", "{ i8, double }", "[3 x i16]", "{}", "[0 x i8]", "<{ i8, ptr }>"]
+LLVM_TYPES += ["<2 x i32>", "[70000 x i8]", "ptr addrspace(10)"]
+LLVM_LINES = """
+udiv T %a, %b
+ashr exact T %a, 3
+frem T %a, %b
+fneg T %a
+icmp slt T %a, %b
+fcmp ueq T %a, %b
+fcmp olt T %a, 0.5
+zext T %a to U
+trunc T %a to U
+bitcast T %a to U
+ptrtoint T %a to U
+inttoptr T %a to U
+fptosi T %a to U
+uitofp T %a to U
+fpext T %a to U
+freeze T undef
+select i1 %c, T %a, T zeroinitializer
+extractvalue T %a, 1 ; U
+insertvalue T %a, i8 7, 0
+getelementptr T, ptr %x, i64 1 ; U
+load atomic T, ptr %x seq_cst, align 16
+atomicrmw xchg ptr %x, T %a syncscope("singlethread") acquire
+atomicrmw add ptr %x, T %a monotonic
+atomicrmw fadd ptr %x, T %a monotonic
+va_arg ptr %x, T
+""" + "".join(
+    f"call T @llvm.{name}({', '.join(['T %a', 'T %b', 'T %a'][:count])})\n"
+    for count, names in enumerate(["ctpop bswap bitreverse sqrt round", "umin sadd.sat ushl.sat minnum", "fshl fma"], 1)
+    for name in names.split()
+)
+LLVM_KERNEL = """target datalayout = "e-m:e-p:32:32-i64:64-i128:128-n32:64-S128"
+declare void @ruda.declare(i32, i32, i32, i32)
+declare ptr @ruda.pointer(i32)
+define void @"ruda.kernel made::kernel(x)"() {
+call void @ruda.declare(i32 0, i32 2, i32 8, i32 0)
+%x = call ptr @ruda.pointer(i32 0)
+%c = load volatile i1, ptr %x
+BODY
+ret void
+}
+"""
 
 
 class Finding(Exception):
@@ -126,7 +170,7 @@ def kernels():
     for path in sorted([*TESTS.glob("lit/**/*.mlir"), *TESTS.glob("released/ir/*")]):
         text = path.read_text()
         for pattern, replacement in config.substitutions:
-            text = re.sub(pattern, replacement, text)
+            text = re.sub(pattern, replacement, text) if "SCHEDULE" in pattern else text
         commands = re.findall(r"ruda-opt (%\S+) (-[pt] (?:'.*?'|\S+))", text) or [("%s", "-p simplify")]
         for file, options in commands:
             source = text if file == "%s" else Path(file.replace("%S", str(path.parent))).read_text()
@@ -217,6 +261,24 @@ def targets(rng, show):
     run_opt(text, ["-t", target])
 
 
+@functools.cache
+def part_way(text, names):
+    module = opt.parse(text)
+    for spec in opt._specs(names):
+        opt._run_pass(module, opt._make_pass(spec))
+    return text_of(module.ops)
+
+
+def scheduled(rng, show):
+    """The tests hold little IR with layouts and rings, so this spoils a tile program on its way through the passes."""
+    text, (_, names) = rng.choice([one for one in kernels() if "place-rings" in one[1][1] and "lower-" in one[1][1]])
+    names = names.split(",")
+    place = rng.randrange(names.index("assign-layouts"), len(names))
+    text, rest = valid_mutant(rng, part_way(text, ",".join(names[:place]))), ",".join(names[place:])
+    show(text, f"-p '{rest}'")
+    run_opt(text, ["-p", rest])
+
+
 def options(rng, show):
     text, (flag, given) = rng.choice([one for one in kernels() if "{" in one[1][1] and len(one[0]) < 1500])
     words = sorted(set(re.findall(r"\w+", " ".join({one[1] for _, one in kernels()}))))
@@ -243,7 +305,22 @@ def llvm(rng, show):
     ways = (*[by_token] * 8, by_line, by_byte)
     first, _, others = mutated(rng, body, " ".join(LLVM_WORDS).split(), ways).partition("\n")
     show(body := "\n".join([re.sub(r" !dbg !\d+", "", heading), first, *lines, others]))
-    crate = crates.of_texts(Path("fuzz.rs"), [(rest + re.sub(r", !dbg !\d+", "", body)).encode()])
+    compile_llvm(rng, rest + re.sub(r", !dbg !\d+", "", body))
+
+
+def instructions(rng, show):
+    """One instruction that the sample lacks, at any types. LLVM refuses most."""
+    line = rng.choice(LLVM_LINES.strip().split("\n"))
+    line = mutated(rng, line, " ".join(LLVM_WORDS).split(), [by_token]) if rng.random() < 0.5 else line
+    t, u = (rng.choice(LLVM_TYPES[: rng.choice([9, 16, None])]) for _ in "tu")
+    body = f"%a = load volatile T, ptr %x\n%b = load volatile T, ptr %x\n%r = {line}\nstore volatile U %r, ptr %x"
+    body = body.replace("T", t).replace("U", u if "U" in line else "i1" if "cmp " in line else t)
+    show(text := LLVM_KERNEL.replace("BODY", body))
+    compile_llvm(rng, text)
+
+
+def compile_llvm(rng, text):
+    crate = crates.of_texts(Path("fuzz.rs"), [text.encode()])
     for kernel in (getattr(crate, name) for name in dir(crate)):
         given = [one for one in kernel.__wrapped__._rust[1].parameters if one.kind != "shared"]
         values = [1 if one.kind == "number" else np.zeros(64, one.dtype.scalar_type) for one in given]
@@ -276,7 +353,9 @@ def stored(rng, show):
         raise Finding(f"a spoiled {path.suffix} file was believed")
 
 
-SURFACES = {one.__name__: one for one in (syntax, passes, strangers, targets, options, llvm, stored)}
+SURFACES = {
+    one.__name__: one for one in (syntax, passes, strangers, targets, scheduled, options, llvm, instructions, stored)
+}
 
 
 def try_case(name, seed, show=lambda *_: None):

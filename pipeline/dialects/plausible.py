@@ -4,22 +4,26 @@ These are the ties between an op and its kernel, and the sizes that a later step
 """
 
 import math
+from itertools import accumulate
+from operator import mul
 
 from xdsl.dialects.builtin import ModuleOp, VectorType
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
 from ..core import limits
-from ..core.dtypes import BOOL, I64
+from ..core.dtypes import BOOL, I32, I64, U64
 from ..core.host import Expr
 from ..core.scalars import ROWS
-from . import kir
+from . import coop, kir, nv, tile
 from .syntax import require
 from .verify import invalid
 
 _MOST_AXES, _MOST_THREADS, _MOST_HINT = 64, 1024, 32
 _EXACT = {"add", "sub", "mul", "floordiv", "mod", "min", "max", "select"}
 """The rows that the host computes on integers of any size."""
+_SCALARS = dict.fromkeys(("address", "barrier", "block", "parity", "number"), I32) | {"map": U64, "condition": BOOL}
+"""The operands of `nv` instructions that have one type, by their names."""
 
 
 def check(module: ModuleOp) -> None:
@@ -57,6 +61,45 @@ def _check_op(op: Operation, kernel: kir.EntryOp) -> None:
         require(launch.block or launch.tiles, "this kernel has no blocks")
     elif isinstance(op, kir.AssumedOp):
         require(op.expr.dtype is BOOL, "expected a condition")
+    elif isinstance(op, nv.TensorMapOp):
+        require(op.tensor in kernel.arguments, f"the kernel has no tensor called {op.tensor}")
+    elif isinstance(op, nv.InstructionOp):
+        _check_instruction(op)
+    elif isinstance(op, tile.RingOp):
+        _check_ring(op)
+    elif isinstance(op, tile.SlotOp | tile.ProductOp):
+        for _, ticket in op.slots if isinstance(op, tile.ProductOp) else [(op.ring, op.ticket)]:
+            require(ticket.type == kir.value_type(I32) and not isinstance(ticket.owner, tile.RingOp), "bad ticket")
+    if isinstance(op, tile.RingOp | tile.SumsOp | coop.MatrixOp):
+        require(all(isinstance(use.operation, tile.StepOp) for use in op.results[0].uses), "its result is no number")
+
+
+def _check_ring(op: tile.RingOp) -> None:
+    ring, home = op.ring, op.ring.home
+    require(op.result_types == (kir.value_type(I32),) and not op.operands, "it takes nothing, and gives an i32")
+    require(min(home.shape) > 0 and math.prod(home.shape) <= limits.TILE_ELEMENTS, "a slot cannot have that shape")
+    require(home.inner in (0, 1) and home.width in (0, 16, 32, 64, 128), "bad axis or width")
+    require(0 < ring.slots <= _MOST_HINT and ring.blocks in (1, 2), "bad count of slots or blocks")
+    require(all(0 <= place < 1 << 31 for place in (ring.offset, ring.barriers)), "bad place")
+
+
+def _check_instruction(op: nv.InstructionOp) -> None:
+    operands, details, _ = map(str.split, nv.INSTRUCTIONS[op.kind])
+    for value in (*op.operands, *op.results):
+        require(kir.number_dtype(value), "expected scalars and vectors")
+    for name, value in zip(operands, op.operands, strict=False):
+        if dtype := _SCALARS.get(name):
+            require(value.type == kir.value_type(dtype), f"its {name} is one {dtype}")
+    for name, detail in zip(details, op.details, strict=True):
+        is_word = name in ("dtype", "change")
+        require(isinstance(detail, str) == is_word, f"its {name} is a {'word' if is_word else 'number'}")
+    if op.kind in ("mma", "wgmma") and op.operands[2:]:
+        require(op.result_types == op.operand_types[2:], "it gives its sums anew")
+    elif op.kind == "copy_async":
+        require(len(set(map(kir.lanes_of, op.operands))) == 1, "its operands differ in lanes")
+        require(list(map(kir.dtype_of, op.operands)) == [I32, U64, I32], "expected i32s, ui64s and i32s")
+    if operands != ["*"]:
+        require(len(op.results) == (op.kind in ("ldmatrix", "mma", "wgmma")), "wrong result count")
 
 
 def _check_type(attribute: Attribute) -> None:
@@ -75,6 +118,10 @@ def _check_type(attribute: Attribute) -> None:
             digits, axes = (*layout.registers, *layout.threads), range(len(tiling.shape))
             require(all(one.size > 0 and one.axis in (None, *axes) for one in digits), "a digit has no size or no axis")
             require(all(layout.reach(axis) >= tiling.shape[axis] for axis in axes), "the layout misses elements")
+            for axis in axes:
+                along = sorted((one.stride, one.size) for one in digits if one.axis == axis and one.size > 1)
+                strides = accumulate((size for _, size in along), mul, initial=1)
+                require([stride for stride, _ in along] == list(strides)[:-1], "the layout has a gap")
             threads = math.prod(one.size for one in layout.threads)
             require(layout.count <= limits.IR_LANES and threads <= _MOST_THREADS, "the layout is too large")
 

@@ -3,14 +3,16 @@
 Strings keep every character, even the lone surrogates by which Python holds a file name that is not UTF-8.
 """
 
+import contextlib
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr, UnknownLoc
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import ModuleOp, StringAttr, TensorType, UnknownLoc
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypeAttribute
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
@@ -25,7 +27,8 @@ from .verify import verify
 _SIGHTS = re.compile(
     r"""//.*|->|"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"
     |(?P<opens>[({\[<])|(?P<closes>[)}\]>])
-    |(?P<string>")|(?P<character>[^\s!-~])|(?P<number>[0-9a-fA-F]{400})|(?P<label>\^[0-9])|(?P<metadata>-\#)""",
+    |(?P<string>")|(?P<character>[^\s!-~])|(?P<number>[0-9a-fA-F]{400})|(?P<label>\^[0-9])|(?P<metadata>-\#)
+    |(?P<width>(?<![\w%@^$.#!-])[su]?i[0-9]{5})""",
     re.ASCII | re.VERBOSE,
 )
 """What xDSL would not survive. It takes exponential time over a string that has no end."""
@@ -35,8 +38,14 @@ _REFUSALS = {
     "character": "the character {!a} belongs only in a string or a comment",
     "number": "this number is too long",
     "label": "a block's name starts with a letter, as in ^bb1",
+    "width": "no integer has so many bits",
     "metadata": "the IR has no resources",
 }
+_ALIAS = re.compile(r"[#!][\w$.-]+")
+_LONGEST_ALIAS = 1 << 16
+"""Characters, with the aliases in it written out. Each of a few lines could double that."""
+_SLOW = 1 << 20
+"""So many characters take seconds to parse."""
 _NUMBERED = re.compile(r"(_\d+)+$")
 
 
@@ -56,6 +65,15 @@ def _survey(text: str, file: str) -> None:
         else:
             continue
         raise CompileError(problem, [Frame(file, _line_at(text, found.start()))])
+    if depth > 0 and len(text) > _SLOW:
+        raise CompileError("the text ends too soon: a bracket is open", [Frame(file, _line_at(text, len(text)))])
+
+
+class _Values(dict[str, tuple[SSAValue, ...]]):
+    """xDSL copies the values in scope at each region, which is quadratic. `_Parser` drops the region's own instead."""
+
+    def copy(self) -> "_Values":
+        return self
 
 
 class _Parser(Parser):
@@ -66,6 +84,7 @@ class _Parser(Parser):
         self.text, self.file, self.counted = text, file, (0, 1)
         self.end, self.simple = len(text.rstrip()), -1
         """Where the text ends, and where the latest op starts, unless it has a region."""
+        self.ssa_values, self.lengths = _Values(), dict[str, int]()
 
     def frame(self, position: int) -> Frame:
         start, line = self.counted if self.counted[0] <= position else (0, 1)
@@ -88,8 +107,43 @@ class _Parser(Parser):
         return op
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
-        self.simple = -1
-        return super().parse_optional_region(arguments)
+        self.simple, outer = -1, len(self.ssa_values)
+        region = super().parse_optional_region(arguments)
+        while len(self.ssa_values) > outer:
+            self.ssa_values.popitem()
+        return region
+
+    def _parse_alias_def(self) -> None:
+        name = self._current_token
+        super()._parse_alias_def()
+        text = self.text[name.span.end : self.pos]
+        self.lengths[name.text] = len(text) + sum(self.lengths.get(used, 0) for used in _ALIAS.findall(text))
+        if self.lengths[name.text] > len(text) + _LONGEST_ALIAS:
+            self.raise_error(f"{name.text} stands for too much", name.span)
+
+    def _parse_tensor_attrs(self) -> Any:
+        # xDSL writes out every element of a `dense<0>`.
+        found = super()._parse_tensor_attrs()
+        if isinstance(found, TensorType) and found.element_count() > limits.TILE_ELEMENTS:
+            self.raise_error(f"a builtin tensor has at most {limits.TILE_ELEMENTS:,} elements")
+        return found
+
+    def _parse_optional_builtin_attr(self) -> Attribute | None:
+        with self._building():
+            return super()._parse_optional_builtin_attr()
+
+    def parse_optional_type(self) -> TypeAttribute | None:
+        with self._building():
+            return super().parse_optional_type()
+
+    @contextlib.contextmanager
+    def _building(self) -> Iterator[None]:
+        """These are how xDSL's attributes refuse their parameters."""
+        span = self._current_token.span
+        try:
+            yield
+        except (DiagnosticException, ValueError, OverflowError, NotImplementedError) as error:
+            raise ParseError(span, f"`{span.text}` cannot have these parameters: {error}".partition("\n")[0]) from None
 
     def _parse_block(self) -> Block:
         if (name := self._current_token.text[1:]) in self.blocks and name not in self.forward_block_references:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from ..backends.base import spelling_of
 from ..core.dtypes import DType
 from ..core.errors import CompileError, ConfigError
 from ..core.layouts import Layout
@@ -46,12 +47,8 @@ def _lacks_layout(op: Operation) -> bool:
     return not isinstance(op, tile.StageOp | tile.ViewOp) and None in _layouts(op.operands)
 
 
-def _is_vector_of_threads(op: Operation) -> bool:
-    if not _values(VectorType)(op):
-        return False
-    while not isinstance(op, kir.EntryOp):
-        op = cast(Operation, op.parent_op())
-    return op.launch.block not in (None, (1, 1, 1))
+def _vectors_where(test: Callable[[kir.Launch], object]) -> Callable[[Operation], object]:
+    return lambda op: _launches(test)(op) and any(map(_values(VectorType), walk(op)))
 
 
 def _has_any(lacked: frozenset[DType], op: Operation) -> bool:
@@ -79,7 +76,8 @@ _SPREAD = _Form("an `over` kernel with no tiles", "", _launches(lambda one: not 
 _SCHEDULED = _Form("scheduled tiles", "", lambda op: isinstance(op, tile.StepOp) or any(_layouts(op.results)))
 _BUFFERS = _Form("buffers", "", _values(kir.BufferType))
 _VECTORS = _Form("vectors", "", _values(VectorType))
-_THREADS_VECTORS = _Form("vectors in a block of several threads", "split-vectors", _is_vector_of_threads)
+_THREADS_VECTORS = _Form("vectors among threads", "", _vectors_where(lambda one: one.block and one.threads > 1))
+_POSITIONS_VECTORS = _Form("vectors among positions", "", _vectors_where(lambda one: not (one.block or one.tiles)))
 _MACHINE = _Form("one target's own instructions", "", lambda op: op.dialect_name() in ("nv", "coop"))
 
 _KIR = (_POINTERS, _SLOTS)
@@ -100,14 +98,28 @@ _CANNOT_TAKE = {
         "buffer-tiles share-tiles": (*_KIR, _SCHEDULED),
         "linearize": (*_KIR, _TILES),
         "unmask-loads merge-accesses stream-loads pack-words": _FLAT,
-        "split-values": (*_FLAT, _REPORTS),
-        "coarsen split-vectors": _LANES,
+        "split-values": _LANES,
+        "fold-grid": (_POSITIONS,),
+        "coarsen": (*_LANES, _POSITIONS_VECTORS),
+        "split-vectors": _LANES,
         "vectorize-blocks": (*_LANES, _MACHINE, _THREADS_VECTORS),
     }.items()
     for name in names.split()
 }
 
 _FOR_CPU = ("buffer-tiles", "vectorize-blocks")
+
+
+def _unsplittable(target: Target) -> tuple[_Form, ...]:
+    def is_unspelled(op: Operation) -> bool:
+        is_computed = isinstance(op, kir.ScalarOp | kir.WarpOp) and spelling_of(op) not in target.native
+        return is_computed and _has_any(target.lacks, op)
+
+    def is_unpacked(op: Operation) -> bool:
+        return isinstance(op, kir.AccessOp) and _has_any(target.lacks, op)
+
+    unpacked = _Form("memory of a type that the target lacks", "pack-words", is_unpacked)
+    return unpacked, _Form("an operation that the target lacks", "legalize-scalars or expand-warps", is_unspelled)
 
 
 def _refuse(module: ModuleOp, who: str, forms: tuple[_Form, ...]) -> None:
@@ -124,6 +136,8 @@ def check_pass(module: ModuleOp, step: ModulePass) -> None:
         raise ConfigError(f"{step.name} is for the cpu target alone")
     graphs = () if step.name in ("remove-pointers", "structurize") else (_GRAPHS,)
     _refuse(module, step.name, (*graphs, *_CANNOT_TAKE.get(step.name, ())))
+    if step.name == "split-values":
+        _refuse(module, step.name, _unsplittable(vars(step)["target"]))
 
 
 def check_target(module: ModuleOp, target: Target) -> None:

@@ -151,6 +151,15 @@ def test_the_users_headers_are_read_once_and_for_all(tmp_path, links):
     assert "0f3FA00000" in links[0][2] and "0f3FE00000" in links[1][2]
 
 
+def test_headers_in_a_folder_with_quotes_in_its_name(tmp_path, links):
+    (folder := tmp_path / 'my "café"').mkdir()
+    (folder / "inner.h").write_text("constexpr float K = 1.25f;")
+    (folder / "outer.h").write_text('#include "inner.h"')
+    source = f"#include <{folder}/outer.h>\n__device__ float f(float x, int) {{ return K * x; }}"
+    scaled(ruda.extern(source, "f", [F32, I32], F32))
+    assert "0f3FA00000" in links[0][2]
+
+
 def test_a_header_in_the_working_folder_is_not_read_unseen(tmp_path, monkeypatch):
     (tmp_path / "stray.h").write_text("")
     monkeypatch.chdir(tmp_path)

@@ -59,6 +59,17 @@ BAD = {
     "a large integer": (kernel(f"%a = kir.const {2**64} : i64"), ":2", "not a value of i64"),
     "a block's number": ("mir.kernel @k() over(1) {\nmir.jump [^1]\n}", ":2", "starts with a letter"),
     "a block twice": ("mir.kernel @k() over(1) {\nmir.jump [^a]\n^a:\n^a:\n}", ":4", "already a block"),
+    "large and cut short": (kernel("kir.barrier\n" * 100_000)[:-1], ":100001", "ends too soon"),
+    "a giant constant": ("#a = dense<1> : tensor<9999999999xi64>", ":1", "at most 1,048,576"),
+    "a giant width": ("#a = 1 : i99999999999", ":1", "so many bits"),
+    "doubling aliases": ("#a0 = 1" + "".join(f"\n#a{n + 1} = [#a{n}, #a{n}]" for n in range(99)), ":1", "too much"),
+    "what xDSL lacks": ("#a = affine_map<(i) -> (i * i)>", ":1", "cannot have these parameters"),
+    "a parameter short": ("!a = !mir.slot<>", ":1", "cannot have these parameters"),
+    "out of scope": (
+        kernel("%c = kir.const true : i1\nkir.if %c {\n%d = kir.or %c, %c : i1\n}\nkir.if %d {}"),
+        ":6",
+        "before",
+    ),
     "resources": ("{-# external_resources: {} #-}", ":1", "no resources"),
     "a place that never ends": (kernel('%a = kir.const 0.5 : f32 loc("/dev/zero":1:0)\nkir.if %a {}'), ":3", "i1"),
 }
@@ -156,7 +167,10 @@ def test_standard_input_in_the_c_locale_with_no_reader():
     assert (done.returncode, done.stderr) == (1, b"")
 
 
-@pytest.mark.parametrize(("surface", "count"), [("syntax", 40), ("strangers", 8), ("options", 5), ("llvm", 5)])
+@pytest.mark.parametrize(
+    ("surface", "count"),
+    [("syntax", 40), ("strangers", 5), ("scheduled", 1), ("instructions", 10), ("options", 5), ("llvm", 5)],
+)
 def test_a_few_of_the_fuzzers_cases(surface, count, monkeypatch, fuzzer):
     monkeypatch.setenv("RUDA_VERIFY", "1")
     assert {fuzzer["try_case"](surface, seed) for seed in range(count)} <= {"taken", "refused"}

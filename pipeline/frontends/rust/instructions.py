@@ -18,6 +18,8 @@ _ORDERS = {"unordered": "relaxed", "monotonic": "relaxed", "seq_cst": "acq_rel"}
 _ORDERS |= {order: order for order in ("acquire", "release", "acq_rel")}
 _UPDATES = {"xchg": "exchange", "sub": "add", "umin": "min", "umax": "max"}
 _UPDATES |= {kind: kind for kind in ("add", "and", "or", "xor", "min", "max")}
+_LARGEST_VALUE = 1024
+"""Each field of a value gets code of its own. rustc keeps all but pairs in memory."""
 _INT, _TRUTH = kir.value_type(I32), kir.value_type(BOOL)
 
 
@@ -60,6 +62,9 @@ class Instructions:
     def build(self, op: Instruction) -> Value:
         if op.opcode == "fence":
             raise unsupported("a fence", "Give the atomic accesses round it Acquire and Release orderings.")
+        types = () if op.opcode in ("alloca", "getelementptr") else (op.type, *(one.type for one in op.operands))
+        if any(one.is_aggregate and one.size > _LARGEST_VALUE for one in types):
+            raise unsupported(f"a value of more than {_LARGEST_VALUE} bytes", "Pass a reference to it.")
         if op.opcode not in self.rules:
             raise unsupported(f"LLVM's `{op.opcode}`")
         return self.rules[op.opcode](op, *map(self.values.of, op.operands))
@@ -152,6 +157,8 @@ class Instructions:
     def _atomic(self, op: Instruction, kind: str, operands: kir.Values) -> SSAValue:
         if (of := op.operands[1].type if op.operands[1:] else op.type).kind != "int":
             raise unsupported("an atomic pointer", "Use an atomic index.")
+        if of.bits > 64:
+            raise unsupported(f"an atomic of {of.bits} bits", "Use one of at most 64.")
         orders = {_ORDERS[word] for word in op.words if word in _ORDERS} - {"relaxed"}
         order = "acq_rel" if len(orders) > 1 else min(orders, default="relaxed")
         if kind == "store":

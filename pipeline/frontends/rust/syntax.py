@@ -152,6 +152,8 @@ class Reader:
             return Type("array", fields=(element,), count=count)
         if token.startswith("%"):
             return Reader(self.module, self.module.types[unquote(token[1:])]).type()
+        if self.next == "addrspace":
+            raise unsupported("another address space")
         if token in _FLOATS:
             return Type("float", _FLOATS[token])
         return Type("int", int(token[1:])) if _INTEGER.fullmatch(token) else POINTER if token == "ptr" else VOID

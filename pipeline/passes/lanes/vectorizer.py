@@ -14,9 +14,11 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ...core.artifact import CLAIM, LOG
 from ...core.dtypes import BOOL
+from ...core.errors import CompileError
 from ...core.targets import Target
 from ...dialects import kir
 from ...dialects.kir import Values, constant_of, dtype_of
+from ...dialects.locations import frames_of
 from ..analysis.dependence import sources
 from .accesses import Accesses
 from .rebuild import LaneBuilder, Mask, free_values, nested
@@ -88,8 +90,8 @@ class Vectorizer:
                 self.define(op.results, self.accesses.run(op, mask))
             elif isinstance(op, kir.WarpOp):
                 self.define(op.results, [self.warp(op, mask)])
-            else:
-                assert isinstance(op, kir.IndexOp | kir.YieldOp), f"{op.name} has no meaning in lanes"
+            elif not isinstance(op, kir.IndexOp | kir.YieldOp):
+                raise CompileError(f"`{op.name}` has no meaning in lanes", frames_of(op), "Give it scalar code.")
 
     def scalar(self, op: kir.ScalarOp, mask: Mask) -> None:
         b, row = self.b, op.row

@@ -150,7 +150,8 @@ class Windows(Divisors):
             is_whole = isinstance(high.owner, kir.HostOp) and high.owner.expr == host.shape(name, axis)
             if not is_whole or constant_of(low) != 0:
                 return f"it sees a slice of `{name}`"
-            if not 0 < map_step(op, axis) <= (most := 1 if op.writes else _LONGEST_STEP):
+            most = 1 if op.writes else _LONGEST_STEP
+            if not 0 < map_step(op, axis) <= most:
                 return f"its step along axis {axis} of `{name}` is not from 1 to {most}"
         if not self._contract.issuperset(mappable(name, op.memory)):
             return f"`{name}` is empty, reversed or broadcast"

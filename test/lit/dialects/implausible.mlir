@@ -195,3 +195,69 @@ kir.kernel @k(%x: !kir.tensor<?x?xf32>) over(1) {
   // expected-error @+1 {{memory with one axis}}
   %p = ptr.to %x : !ptr.ptr
 }
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  // expected-error @+1 {{no tensor called y}}
+  %map = nv.tensor_map [y, 0, 0, 8] : ui64
+}
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  %v = kir.const 1.0 : f32
+  // expected-error @+1 {{its number is one i32}}
+  nv.sync %v [256]
+}
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  // expected-error @+1 {{its pending is a number}}
+  nv.copy_wait [all]
+}
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  // expected-error @+1 {{wrong result count}}
+  %r = nv.sync_warp : i32
+}
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  // expected-error @+1 {{cannot have that shape}}
+  %ring = tile.ring [tensor, f16, 0, 64, 1, 128, 1, 0, 0, 1] : i32
+}
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  // expected-error @+1 {{bad axis or width}}
+  %ring = tile.ring [tensor, f16, 64, 64, 1, 1000, 1, 0, 0, 1] : i32
+}
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  %ring = tile.ring [tensor, f16, 64, 64, 1, 128, 1, 0, 0, 1] : i32
+  // expected-error @+1 {{bad ticket}}
+  tile.acquire %ring, %ring
+}
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  // expected-error @+1 {{its result is no number}}
+  %ring = tile.ring [tensor, f16, 64, 64, 1, 128, 1, 0, 0, 1] : i32
+  kir.print [i32] (%ring)
+}
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  // expected-error @+1 {{has a gap}}
+  %a = kir.const 0 : !kir.tile<64xi32, registers [(2, 0, 64)] threads [(32, 0, 1)]>
+}

@@ -2,6 +2,7 @@
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_80, stage-products) | filecheck %s --check-prefix=AMPERE
 // RUN: ruda-opt %S/Inputs/attention.ir %SCHEDULE(sm_90a, stage-products) | filecheck %s --check-prefix=TWO
 // RUN: sed 's/%at by %one in %zero/%at by %one in %one/' %S/Inputs/attention.ir | ruda-opt %SCHEDULE(sm_90a, stage-products) | filecheck %s --check-prefix=SLICE
+// RUN: sed 's/%at by %one in %zero/%at by %at in %zero/' %S/Inputs/attention.ir | ruda-opt %SCHEDULE(sm_90a, stage-products) | filecheck %s --check-prefix=STEP
 // RUN: sed 's/f16/f64/g; s/f32/f64/g' %S/Inputs/matmul.ir | ruda-opt -p 'choose-warps{target=cuda arch=sm_75},stage-products{target=cuda arch=sm_75}' | filecheck %s --check-prefix=SLICED
 
 // CHECK:      %[[B:.*]] = tile.ring [tensor, f16, 64, 256, 1, 128, 1, 0, 0, 1]
@@ -26,6 +27,7 @@
 
 // The copy engine cannot feed this loop, so the queries do not bring in a producer.
 // SLICE-NOT: tile.ring [tensor
+// STEP: kir.remark {{.*}}its step along axis 0
 // SLICE:     tile.product
 
 // SLICED:         tile.ring [registers, f64, 16, 260, 1, 0,
