@@ -1,5 +1,6 @@
 """What a target's own language or limits could get wrong: names, literals, and large arrays."""
 
+import negations
 import numpy as np
 import odd_names
 import pytest
@@ -60,6 +61,13 @@ def test_signed_overflow_wraps_where_a_c_compiler_would_assume_it_away():
     out = np.zeros_like(x)
     kernel.over(len(x))(x, out)
     np.testing.assert_array_equal(out, (x + 1 > x) + 2 * (x * 2 // 2 == x) + 4 * (-x < 0))
+
+
+def test_the_least_i16_is_its_own_negative():
+    x = np.tile(np.int16([-32768, -32767, -1, 0, 32767, 128, -32768]), (len(negations.FORMS), 1))
+    ruda.kernel(negations.negate).over(7)(x, out := np.zeros(x.shape, np.int64))
+    with np.errstate(over="ignore"):
+        assert out.tolist() == [[int(form(one)) for one in x[0]] for form in negations.FORMS]
 
 
 def test_a_block_may_use_more_than_48_kib_of_shared_memory():

@@ -1,7 +1,10 @@
 """The NVIDIA targets: which are accepted, and that all that they claim to spell assembles."""
 
+import re
 from pathlib import Path
 
+import negations
+import numpy as np
 import pytest
 import toolkit
 from spellings import emit, kernel_using
@@ -92,3 +95,20 @@ def test_llvm_writes_each_architecture_in_its_first_and_last_version(arch, capfd
 def test_a_wrong_target_says_what_would_be_right(name, arch, version, says):
     with pytest.raises(ruda.ConfigError, match=says):
         make_target(name, arch, version)
+
+
+def test_nothing_is_negated_in_16_bits():
+    x = np.zeros((len(negations.FORMS), 7), np.int16)
+    launch = ruda.kernel(negations.negate).over(7)
+    code = launch.compile(x, x.astype(np.int64), target="ptx", arch="sm_90", ptx_version="8.0").code
+    assert not re.findall(r"(?:neg|abs|sub)\.s16.*", code)
+
+
+def test_the_bits_of_narrow_floats_are_resized_in_the_open():
+    def convert(x, y):
+        y[ruda.position()] = ruda.bf16(x[ruda.position()]) + y[ruda.position()]
+
+    x, y = np.zeros(64, ruda.f4e2m1), np.zeros(64, ruda.bf16)
+    assert not re.findall(
+        r"cvt\.[us]\d+\.[us]\d+ %0", ruda.kernel(convert).over(64).compile(x, y, target="cuda", arch="sm_90").code
+    )

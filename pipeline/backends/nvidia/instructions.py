@@ -71,6 +71,25 @@ def _arithmetic() -> Rows:
             yield row, Instruction(f"{row}.rn.{half} %0, %1, %2;", (half,), (half, half), *since, pair=pair)
 
 
+def _short_integers() -> Rows:
+    """CUDA 13.0's assembler takes `neg.s16`, `abs.s16` and `sub.s16` from 0 of -32768 for 32768.
+
+    LLVM can make those of any 16-bit arithmetic, and of wider arithmetic beside a cast, so it is shown neither.
+    """
+    widen = ".reg .b32 left, right", "cvt.s32.s16 left, %1"
+    for short in (dtypes.I16, U16):
+        yield "add", Instruction("add.s16 %0, %1, %2;", (short,), (short, short))
+        yield "mul", Instruction("mul.lo.s16 %0, %1, %2;", (short,), (short, short))
+        difference = scope(*widen, "cvt.s32.s16 right, %2", "sub.s32 left, left, right", "cvt.u16.u32 %0, left")
+        yield "sub", Instruction(difference, (short,), (short, short))
+        for row in ("neg", "abs") if short.is_signed else ("neg",):
+            yield row, Instruction(scope(*widen, f"{row}.s32 left, left", "cvt.u16.u32 %0, left"), (short,), (short,))
+        for wide in (I32, U32, I64, U64):
+            yield "cast", Instruction(f"cvt.u16.u{wide.bits} %0, %1;", (short,), (wide,))
+            widened = f"cvt.{_suffix(short)[0]}{wide.bits}.{_suffix(short)} %0, %1;"
+            yield "cast", Instruction(widened, (wide,), (short,))
+
+
 def _widen_halves(word: str) -> tuple[str, ...]:
     return ".reg .b16 low, high", f"mov.b32 {{low, high}}, {word}", "cvt.f32.f16 %0, low", "cvt.f32.f16 %1, high"
 
@@ -193,7 +212,7 @@ def _atomics() -> Rows:
 
 
 def _rows() -> Iterator[tuple[Spelling, Instruction]]:
-    for name, row in (*_arithmetic(), *_exponentials(), *_conversions(), *_bytes_to_halves()):
+    for name, row in (*_arithmetic(), *_short_integers(), *_exponentials(), *_conversions(), *_bytes_to_halves()):
         yield (name, row.operands[-1], row.results[0]), row
     for kind, row in _warps():
         yield (f"warp.{kind}", row.operands[0], row.results[0]), replace(row, pure=False)

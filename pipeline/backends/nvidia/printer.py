@@ -46,6 +46,29 @@ def _is_narrow(dtype: DType) -> bool:
     return dtype.bits in (8, 16)
 
 
+def _converts_bits(op: object) -> bool:
+    """To or from a float."""
+    if not isinstance(op, kir.ScalarOp):
+        return False
+    name, source, to = spelling_of(op)
+    return name == "bitcast" and source.is_float != to.is_float
+
+
+def _becomes_a_float(value: SSAValue) -> bool:
+    users = dict.fromkeys(use.operation for use in value.uses)
+    return all(
+        _becomes_a_float(op.result) if isinstance(op, kir.PickOp | kir.PackOp) else _converts_bits(op) for op in users
+    )
+
+
+def _resizes_a_floats_bits(op: kir.ScalarOp) -> bool:
+    """Conversions of narrow floats need no guard against `neg.s16`, and are shorter if LLVM can see their casts."""
+    name, source, to = spelling_of(op)
+    if name != "cast" or not (source.is_integer and to.is_integer):
+        return False
+    return _converts_bits(op.operands[0].owner) if source.bits < to.bits else _becomes_a_float(op.result)
+
+
 class NvidiaPrinter(LanePrinter[V]):
     """A lane of 8 or 16 bits remembers the word that it was cut from, so that neighbours need no joining."""
 
@@ -184,7 +207,7 @@ class NvidiaPrinter(LanePrinter[V]):
 
     def scalar(self, op: kir.ScalarOp, operands: Sequence[Sequence[V]]) -> Sequence[V]:
         name, source, to = spelling = spelling_of(op)
-        if row := self.instructions.get(spelling):
+        if (row := self.instructions.get(spelling)) and not _resizes_a_floats_bits(op):
             return self._by_instruction(op, row, operands)
         if _is_narrow(to) and source.bits == to.bits:
             if name == "bitcast" or (name == "cast" and source.is_integer and to.is_integer):
