@@ -66,7 +66,14 @@ def _check_op(op: Operation, kernel: kir.EntryOp) -> None:
     elif isinstance(op, nv.InstructionOp):
         _check_instruction(op)
     elif isinstance(op, tile.RingOp):
+        require(op.parent_op() is kernel, "it belongs directly inside the kernel")
         _check_ring(op)
+    elif isinstance(op, tile.SendOp):
+        match op.through.data:
+            case int(offset), 16 | 32 | 64 | 128, int(buffers) if 0 <= offset < 1 << 31 and 0 < buffers <= _MOST_HINT:
+                pass
+            case _:
+                raise VerifyException("expected an offset, a width and a count of buffers")
     elif isinstance(op, tile.SlotOp | tile.ProductOp):
         for _, ticket in op.slots if isinstance(op, tile.ProductOp) else [(op.ring, op.ticket)]:
             require(ticket.type == kir.value_type(I32) and not isinstance(ticket.owner, tile.RingOp), "bad ticket")

@@ -115,7 +115,7 @@ class _Parser(Parser):
 
     def _parse_alias_def(self) -> None:
         name = self._current_token
-        super()._parse_alias_def()
+        super()._parse_alias_def()  # type: ignore[no-untyped-call]
         text = self.text[name.span.end : self.pos]
         self.lengths[name.text] = len(text) + sum(self.lengths.get(used, 0) for used in _ALIAS.findall(text))
         if self.lengths[name.text] > len(text) + _LONGEST_ALIAS:

@@ -239,6 +239,7 @@ _FUTURE = '!llvm.ident = !{!0}\n!0 = !{!"rustc version 1.200.0 (0 2040-01-01)"}'
         ("%v = load volatile ptr addrspace(10), ptr %x", "", "address space"),
         ("%v = atomicrmw add ptr %x, i128 1 monotonic", "", "atomic of 128 bits"),
         ("%v = load volatile [70000 x i8], ptr %x", "", "more than 1024 bytes"),
+        ("%v = load volatile bfloat, ptr %x", "", "`bfloat`"),
         ("fence seq_cst", "", "fence"),
         ('call void asm sideeffect "nop", ""()', "", "inline assembly"),
         ("%v = load volatile <4 x i32>, ptr %x", "", "SIMD"),

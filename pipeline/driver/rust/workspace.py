@@ -18,6 +18,7 @@ MANIFEST, LOCK = "Cargo.toml", "Cargo.lock"
 
 Table = dict[str, Any]
 
+_NOUNS: dict[type, str] = {dict: "a table", list: "an array", str: "a string"}
 _TYPES = {"package": {"name": str, "workspace": str}, "workspace": {"exclude": [str]}, "patch": {"*": dict}}
 """Of what is read here from a user's manifest."""
 
@@ -101,7 +102,7 @@ def _check_types(manifest: Path, key: str, value: Any, wanted: Any) -> None:
     """Cargo checks the rest."""
     kind: type = type(wanted) if isinstance(wanted, dict | list) else wanted
     if not issubclass(type(value), kind):
-        noun = {dict: "a table", list: "an array", str: "a string"}[kind]
+        noun = _NOUNS[kind]
         raise CompileError(f"in {manifest}, `{key.lstrip('.')}` must be {noun}")
     if isinstance(wanted, list):
         for item in value:

@@ -131,6 +131,8 @@ class Reader:
         return token in ("void", "ptr", "[", "{", "<{", "<", *_FLOATS) or bool(re.match(r"%|i\d+$", token))
 
     def _skip_attribute(self) -> None:
+        if self.next in ("bfloat", "x86_fp80", "ppc_fp128"):
+            raise unsupported(f"LLVM's `{self.next}`", "Use f32 or f64.")
         if self.take() == "align":
             self.take()
         elif self.next == "(":

@@ -261,3 +261,22 @@ kir.kernel @k() blocks(1) threads(32, 1, 1) {
   // expected-error @+1 {{has a gap}}
   %a = kir.const 0 : !kir.tile<64xi32, registers [(2, 0, 64)] threads [(32, 0, 1)]>
 }
+
+// -----
+
+kir.kernel @k() blocks(1) threads(32, 1, 1) {
+  %c = kir.const true : i1
+  kir.if %c {
+    // expected-error @+1 {{directly inside the kernel}}
+    %ring = tile.ring [tensor, f16, 64, 64, 1, 128, 1, 0, 0, 1] : i32
+  }
+}
+
+// -----
+
+kir.kernel @k(%x: !kir.tensor<?xf32>) blocks(1) threads(32, 1, 1) {
+  %i = kir.const 1 : i64
+  %t = kir.const 0.0 : !kir.tile<32xf32>
+  // expected-error @+1 {{a count of buffers}}
+  tile.send %x[%i by %i in %i to %i], %t through [0, 128, 0]
+}
