@@ -14,6 +14,7 @@ from ..runtime.graphs import refuse_in_capture
 from ..runtime.layout import Layout, array_at, layout_of
 from ..runtime.overlap import overlap
 from ..runtime.staging import fetch, send
+from ..runtime.tracing import never_traced
 from ..runtime.work import Work
 from . import own_kernels
 from .tensor import Tensor
@@ -115,6 +116,7 @@ def _upload(to: View, source: View) -> None:
 
 
 @lru_cache(maxsize=1024)
+@never_traced
 def _spread(layout: Layout, shape: tuple[int, ...]) -> Layout:
     extra = max(len(layout.shape) - len(shape), 0)
     try:

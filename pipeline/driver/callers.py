@@ -7,15 +7,20 @@ import warnings
 from typing import NoReturn
 
 from ..core.errors import Error, Frame
+from ..runtime.tracing import TRACER
 from .compiling import is_debugging
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
+def _is_inside(frame: types.FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(PACKAGE) or str(frame.f_globals.get("__name__")).startswith(TRACER)
+
+
 def _user_frame() -> tuple[types.FrameType, int]:
     """With its level as `warnings` counts from this function's caller."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE):
+    while frame.f_back is not None and _is_inside(frame):
         frame, level = frame.f_back, level + 1
     return frame, level
 

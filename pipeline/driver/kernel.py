@@ -13,6 +13,7 @@ from ..core.errors import CompileError, Error, Frame
 from ..core.specialization import Geometry, Options, Specialization
 from ..runtime import work
 from ..runtime.device import Device, TargetName, View
+from ..runtime.tracing import TRACER, is_traced, never_traced, untraced
 from . import annotations, plans, shortcut
 from .arguments import geometry, pieces, placement
 from .arguments.binding import Binder
@@ -135,6 +136,7 @@ class Kernel:
         except CompileError as error:
             raise error._at([self._definition]) from None
 
+    @never_traced
     def _launch(self, given: geometry.Grid | None, values: tuple[Any, ...]) -> None:
         binder = self._binder
         self._arity = binder.arity
@@ -230,6 +232,8 @@ class Launch:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         """Queue the kernel on the device of its tensors. With host arrays, also wait for it."""
+        if TRACER in sys.modules and is_traced():
+            return untraced(self, args, kwargs)
         kernel, grid = self._kernel, self._grid
         try:
             values = args if len(args) == kernel._arity and not kwargs else kernel._binder.bind(args, kwargs)

@@ -15,6 +15,7 @@ from ..runtime.device import Device, View
 from ..runtime.graphs import refuse_in_capture
 from ..runtime.layout import Layout, array_at, layout_of
 from ..runtime.streams import Stream
+from ..runtime.tracing import never_traced
 from .brackets import Bracketed, DTypeT, RankT
 
 if TYPE_CHECKING:
@@ -303,6 +304,7 @@ def _like(array: np.ndarray[Any, Any], dtype: DType) -> Layout:
 
 
 @lru_cache(maxsize=4096)
+@never_traced
 def _reshaped(layout: Layout, shape: tuple[int, ...]) -> tuple[tuple[int, ...], Layout | None]:
     wanted = array_at(0, layout_of(layout.dtype, layout.shape)).reshape(shape).shape
     try:
@@ -312,11 +314,13 @@ def _reshaped(layout: Layout, shape: tuple[int, ...]) -> tuple[tuple[int, ...], 
 
 
 @lru_cache(maxsize=4096)
+@never_traced
 def _transposed(layout: Layout, axes: tuple[int, ...] | None) -> Layout:
     return _like(array_at(0, layout).transpose(axes), layout.dtype)
 
 
 @lru_cache(maxsize=4096)
+@never_traced
 def _broadcast(layout: Layout, shape: tuple[int, ...]) -> Layout:
     try:
         return _like(np.broadcast_to(array_at(0, layout), shape), layout.dtype)
@@ -325,6 +329,7 @@ def _broadcast(layout: Layout, shape: tuple[int, ...]) -> Layout:
 
 
 @lru_cache(maxsize=4096)
+@never_traced
 def _reinterpreted(layout: Layout, dtype: DType) -> Layout:
     return _like(array_at(0, layout).view(f"V{dtype.size}"), dtype)
 

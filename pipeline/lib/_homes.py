@@ -3,10 +3,8 @@
 What `each_time` is given stays in a plan, and so must hold no array of the call's.
 """
 
-import math
 import sys
-from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -70,7 +68,9 @@ class Torch(Home):
     """Scratch tensors are PyTorch's too, so that every launch is on its stream and `torch.cuda.graph` sees it."""
 
     def allocate(self, client: ruda.ComputeClient, shape: tuple[int, ...], dtype: DType) -> Any:
-        return each_time(_torch_empty(self.example.device), shape, _row_major(shape), _torch_dtype(dtype))
+        # PyTorch takes a microsecond longer to parse a shape that is given by position.
+        empty = sys.modules["torch"].empty
+        return each_time(partial(empty, size=shape, dtype=_torch_dtype(dtype), device=self.example.device))
 
 
 class CuPy(Home):
@@ -158,30 +158,8 @@ def _as_number(made: ruda.Tensor) -> Any:
 def _as_torch(made: ruda.Tensor) -> Any:
     torch, dtype = sys.modules["torch"], _torch_dtype(made.dtype)
     if not made.size:
-        return torch.empty(made.shape, dtype=dtype)
+        return torch.empty(made.shape, dtype=dtype, device="cpu")
     return torch.from_numpy(_on_host(made).reshape(-1).view(np.uint8)).view(dtype).view(made.shape).detach()
-
-
-@cache
-def _torch_empty(device: Any) -> Callable[[tuple[int, ...], tuple[int, ...], Any], Any]:
-    """PyTorch's compiled code allocates on the current GPU in a third of the time, with no dispatcher in the way."""
-    torch = sys.modules["torch"]
-    try:
-        quickly, current, index = torch._C._dynamo.guards._empty_strided_cuda, torch._C._cuda_getDevice, device.index
-    except AttributeError:
-        quickly = None
-
-    def empty(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any) -> Any:
-        if quickly and current() == index:
-            return quickly(shape, strides, dtype)
-        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
-
-    return empty
-
-
-@lru_cache(maxsize=1024)
-def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(math.prod(max(length, 1) for length in shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def _cupy_empty(index: int, shape: tuple[int, ...], dtype: DType) -> Any:

@@ -36,11 +36,15 @@ def _numpy_layout(dtype: Any, shape: tuple[int, ...], steps: tuple[int, ...] | N
     return layout_of(element_type(dtype), shape, steps)
 
 
+_WRITEABLE = 0x400
+"""Its bit in NumPy's flags. Asking for it by name warns if the array is from `np.broadcast_arrays`."""
+
+
 class _NumpyView(View):
     __slots__ = ()
 
     def is_writable(self) -> bool:
-        return self.owner.flags.writeable  # type: ignore[no-any-return]
+        return bool(self.owner.flags.num & _WRITEABLE)
 
 
 _FIRST_FIELDS = ctypes.cast(object.__basicsize__, ctypes.POINTER(ctypes.c_uint64))
@@ -242,7 +246,7 @@ def reading(example: Any, name: str, bind: Callable[[object], str]) -> Reading |
     if (reader := reader_for(example)) is _read_numpy:
         address = f"{bind(_FIRST_FIELDS)}[id({name}) >> 3]"
         form = f"{name}.dtype", f"{name}.shape", f"{name}.strides"
-        return Reading(address, form, _numpy_layout, is_writable=f"{name}.flags.writeable")
+        return Reading(address, form, _numpy_layout, is_writable=f"{name}.flags.num & {_WRITEABLE}")
     if reader is not _read_torch:
         return None
     index = example.get_device()

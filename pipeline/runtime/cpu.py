@@ -160,7 +160,7 @@ class Cpu(HostDevice):
             with self.turn:
                 function(0, *values)
 
-        return Program(run, needs_host_views=False)
+        return Program(run, needs_host_views=False, function=function)
 
 
 def open_device(index: int) -> Device:

@@ -104,6 +104,8 @@ class Program:
     work to order. It takes what names an object, a test that the views are on `stream`, the text of another library's
     current stream if they are all that library's, and the lines that follow a launch. Values are then kept for later
     launches, so they must be plain data, and the same for every thread."""
+    function: Callable[..., object] | None = None
+    """What it calls, if `Device.calling` made it."""
 
 
 class Device(ABC):
@@ -169,7 +171,7 @@ class Device(ABC):
         def run(grid: object, values: Sequence[Any], views: Sequence[View], written: Sequence[int], _: bool) -> None:
             self.enqueue(lambda stream: function(stream, *values), views, written)
 
-        return Program(run)
+        return Program(run, function=function)
 
     def new_stream(self) -> int:
         """A value for `current_stream`."""

@@ -9,6 +9,7 @@ from ..core.errors import LaunchError
 from . import devices
 from .device import Described, View
 from .layout import array_at, layout_of
+from .tracing import never_traced
 
 _DEVICE_KINDS = {1: None, 2: "cuda", 3: None, 10: "hip", 11: None, 13: "cuda"}
 """kDLCPU, kDLCUDA, kDLCUDAHost, kDLROCM, kDLROCMHost and kDLCUDAManaged. None is the host."""
@@ -95,6 +96,7 @@ def view_of(value: Any) -> View:
     return Described((tensor.data or 0) + tensor.byte_offset, layout, device, capsule, writable=not frozen)
 
 
+@never_traced
 def capsule_of(view: View, max_version: tuple[int, int] | None) -> object:
     """NumPy makes the capsule, for its native deleter, which is safe on any thread. Then it is relabelled."""
     assert view.device is not None

@@ -87,7 +87,10 @@ class _Interface:
 
 
 def array_at(address: int, layout: Layout, owner: object = None) -> np.ndarray[Any, Any]:
-    """A NumPy array of the elements' raw bits, which keeps `owner` alive. Making it touches no element."""
+    """A NumPy array of the elements' raw bits, which keeps `owner` alive. Making it touches no element.
+
+    Unless the address is the host's, the caller must be `never_traced`.
+    """
     typestr = np.dtype(np.complex128 if layout.dtype.size == 16 else f"u{layout.dtype.size}").str
     # NumPy refuses a null address, even for no elements.
     data = address or ALIGNMENT, False

@@ -5,12 +5,14 @@ from functools import lru_cache
 import numpy as np
 
 from .layout import Layout, array_at
+from .tracing import never_traced
 
 _ORIGIN = 1 << 60
 """Only distances matter, so the arrays that NumPy's solver sees lie at a made-up address."""
 
 
 @lru_cache(maxsize=4096)
+@never_traced
 def overlap(first: Layout, second: Layout, distance: int) -> bool:
     """Whether a byte belongs to both, when `second` starts `distance` bytes after `first`."""
     if not (first.size and second.size and first.low < distance + second.high and distance + second.low < first.high):

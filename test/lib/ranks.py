@@ -62,6 +62,12 @@ def repeats(comm, make):
         assert np.array_equal(comm.broadcast(make(everyone[comm.rank]), 0), everyone[0])
         assert np.array_equal(comm.reduce_scatter(None, make(everyone)), comm.size * everyone[comm.rank, None])
         assert np.array_equal(comm.all_reduce(x), everyone.sum(0))
+    ring = ruda.planned(lambda x, out: comm.send_recv(x, (comm.rank + 1) % comm.size, out, (comm.rank - 1) % comm.size))
+    for n in range(5):
+        # Were it planned, the ranks that had a plan would not pair up with the one that had none.
+        sent = make(of_rank(comm.rank) + n)
+        ring_of_rank = ring.__wrapped__ if comm.rank == 1 else ring
+        assert np.array_equal(ring_of_rank(sent, make(of_rank(0))), of_rank((comm.rank - 1) % comm.size) + n)
     if comm.size > 1:
         with pytest.raises(ruda.LaunchError, match=r"rank 1: .*\[3, 3\]"):
             comm.all_reduce(x[comm.rank == 1 :])

@@ -104,3 +104,13 @@ def test_wrong_arguments_are_named(comm):
     ]:
         with pytest.raises(ValueError, match=told):
             wrong()
+
+
+@pytest.mark.only("cpu", "cuda")
+def test_a_users_plan_does_not_outlive_the_communicator(comm, client):
+    with ccl.Communicator() as other:
+        total, x = ruda.planned(lambda x: other.all_reduce(x)), client.zeros(4)
+        for _ in range(4):
+            total(x)
+    with pytest.raises(ValueError, match="closed"):
+        total(x)

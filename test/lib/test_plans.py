@@ -1,25 +1,32 @@
 """A planned function repeats its work without running. Each case changes one thing once it has a plan."""
 
 import collections
+import contextlib
 import ctypes
 import functools
 import gc
+import itertools
 import math
+import types
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from lib import walks
 
 import ruda
 from ruda.driver import plans
 from ruda.driver.kernel import Launch
-from ruda.lib import blas, dnn, fft, prim
+from ruda.driver.tensor import LentTensor
+from ruda.lib import blas, dnn, fft, prim, random
 
 pytestmark = pytest.mark.only("cpu", "cuda")
 
 N, SHIFT = 8, 0
 X = np.arange(N, dtype=np.float32)
+TENSORS = ruda.Tensor, LentTensor
 
 
 @ruda.kernel
@@ -29,21 +36,22 @@ def combine(a, x, y, out):
     out[i] = a * x[i] - y[len(y) - 1 - i]
 
 
-def counted(function):
-    """Its `runs` has an entry for each call that no plan made."""
+def counted(function, is_trusted):
+    """Its `runs` has an entry for each call that no plan made. A trusted one poses as a library's."""
 
     @functools.wraps(function)
     def counting(*args, **kwargs):
         made.runs.append(None)
         return function(*args, **kwargs)
 
+    counting.__module__ = "ruda.lib.posing" if is_trusted else __name__
     made = ruda.planned(counting)
     made.runs = []
     return made
 
 
 def warm(function, *args, is_planned=True, **kwargs):
-    made = counted(function)
+    made = counted(function, is_trusted=any(hasattr(one, "__dlpack__") and type(one) not in TENSORS for one in args))
     for _ in range(4):
         made(*args, **kwargs)
     assert len(made.runs) == 4 - is_planned
@@ -150,20 +158,105 @@ def test_what_the_host_may_have_read_gets_no_plan(client, make):
 
 
 def test_each_time_repeats_a_call_and_checks_what_it_gives(client):
-    lengths, seen = [N], []
+    makers, seen = [lambda x: client.empty(N, ruda.f32)], []
 
     def doubled(x):
-        out = ruda.each_time(lambda: client.empty(lengths[0], ruda.f32))
-        client.enqueue(lambda stream, *addresses: seen.append(addresses), [x[4:]], [out], addresses=True)
+        out = ruda.each_time(lambda x: makers[-1](x), x)
+        client.enqueue(lambda stream, *addresses: seen.append(str(addresses)), [x[4:]], [out], addresses=True)
         return into(2.0, x, x, out)
 
     planned, x = warm(doubled, client.array(X)), client.array(X + 1)
     first, second = planned(x), planned(x)
-    assert seen[-2:] == [(x.address + 16, first.address), (x.address + 16, second.address)] and not planned.runs
+    assert seen[-2:] == [str((x.address + 16, out.address)) for out in (first, second)] and not planned.runs
     assert np.array_equal(first, 2 * (X + 1) - (X + 1)[::-1]) and first.address != second.address
-    lengths[0] = 1
-    with pytest.raises(ruda.LaunchError, match="another kind of result"):
-        planned(x)
+    for other in lambda x: client.empty(1, ruda.f32), lambda x: x, lambda x: None:
+        makers.append(other)
+        with pytest.raises(ruda.LaunchError, match="another kind of result"):
+            planned(x)
+
+
+def test_a_users_function_gets_no_plan_on_arrays_whose_reads_and_writes_are_unseen(torch, place):
+    @ruda.planned
+    def doubled(x):
+        return dnn.relu(x).mul_(2)
+
+    for n in range(5):
+        assert doubled(torch.full((N,), float(n), device=place)).tolist() == [2 * n] * N
+
+
+def test_a_function_that_breaks_the_rules_in_a_way_that_shows_just_runs(client):
+    x, y, out = (client.array(X) for _ in range(3))
+    numbers, places, lengths = itertools.count(), itertools.cycle([0, N, 2 * N]), [N]
+
+    def swapping(pair, out):
+        into(2.0, *pair, out)
+        pair.reverse()
+
+    def recovering(x, y, out):
+        with contextlib.suppress(ZeroDivisionError):
+            client.enqueue(lambda *_: 1 / 0, [x], addresses=True)
+        into(2.0, x, y, out)
+
+    for function, *args in [
+        (lambda x, y, out: into(float(next(numbers)), x, y, out), x, y, out),
+        (lambda out: random.uniform(1, N * next(numbers), out=out), out),
+        (lambda out: out.__setitem__(..., next(numbers)), out),
+        (lambda whole, y, out: into(2.0, whole[next(places) :][:N], y, out), client.zeros(3 * N, ruda.f32), y, out),
+        (lambda x, y, out: (into(2.0, x, y, out), next(numbers)), x, y, out),
+        (lambda x, y, out: into(ruda.each_time(lambda: np.float32(lengths[0])), x, y, out), x, y, out),
+        (lambda x, y, out: (into(2.0, x, y, out), ruda.each_time(np.asarray, x).max() > 0)[0], x, y, out),
+        (lambda x, y, out: (into(2.0, x, y, out), ruda.each_time(lambda: x.client.sync())), x, y, out),
+        (lambda x, y, out: (into(2.0, x, y, out), ruda.each_time(x.__setitem__, 0, 1)), x, y, out),
+        (lambda x, y, out: (into(2.0, x, y, out), ruda.each_time([].append, x.address + 4)), x, y, out),
+        (lambda x: client.enqueue(lambda *_: x.address, writes=[x], addresses=True), x),
+        (swapping, [x, y], out),
+        (recovering, x, y, out),
+    ]:
+        warm(function, *args, is_planned=False)
+    with pytest.raises(ruda.ConfigError, match="def or lambda"):
+        ruda.planned(functools.partial(into, 2.0))
+
+
+def test_what_the_function_names_is_seen_to_change(client, monkeypatch):
+    class Defaults:
+        scale = 1.0
+
+    options, table, factor = types.SimpleNamespace(scale=1.0), {"scale": 1.0}, 1.0
+
+    def product():
+        return factor * options.scale * table["scale"] * Defaults.scale + SHIFT
+
+    def scaled(x, y, out):
+        return into(product(), x, y, out)
+
+    arrays = client.array(X), client.array(0 * X), client.array(X)
+    planned = warm(scaled, *arrays)
+    factor = 2.0
+    assert np.array_equal(planned(*arrays), 2 * X)
+    for change in (
+        lambda: setattr(options, "scale", 3.0),
+        lambda: table.update(scale=5.0),
+        lambda: setattr(Defaults, "scale", 7.0),
+        lambda: monkeypatch.setitem(globals(), "SHIFT", 1),
+    ):
+        planned = warm(scaled, *arrays)
+        change()
+        assert np.array_equal(planned(*arrays), product() * X)
+    planned, other = warm(scaled, *arrays), ruda.kernel(lambda a, x, y, out: None)
+    monkeypatch.setitem(globals(), "combine", other)
+    assert planned(*arrays) is arrays[2] and planned.runs
+
+
+def test_the_launches_of_an_enqueued_function_are_made_once(client):
+    total = client.zeros(N, ruda.f32)
+    minus_one = client.full(N, -1, ruda.f32)
+
+    def count(*_):
+        into(1.0, total, minus_one, total)
+
+    planned = warm(lambda x: client.enqueue(count, writes=[x], addresses=True), x := client.array(X))
+    planned(x)
+    assert set(total.numpy()) == {5} and not planned.runs
 
 
 @pytest.mark.only("sim")
@@ -283,6 +376,36 @@ def test_a_library_call_gives_what_it_did_without_a_plan(make, monkeypatch, name
             found[turn] += [(type(one), read(one).shape, read(one).tobytes()) for one in (result, *arrays)]
         monkeypatch.setattr(Launch, "__call__", None)
     assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("name", walks.CALLS)
+def test_a_walk_through_calls_ends_as_it_does_without_plans(client, torch, place, name):
+    walks.compare(name, ["ruda", "torch", *["numpy", "lent"] * (place == "cpu")], client, place)
+
+
+@pytest.mark.only("sim")
+def test_a_walk_on_the_simulator_ends_as_it_does_without_plans(client):
+    walks.compare("axpy", ["ruda", "numpy"], client)
+
+
+def test_torch_compile_leaves_launches_and_library_calls_to_ruda(client, torch, place):
+    own = client.array(X)
+
+    def mixed(x):
+        into(2.0, x + 1, x, out := torch.empty_like(x))
+        return dnn.relu(out - 3) + len(own.view(ruda.u8))
+
+    traced = []
+    compiled = torch.compile(mixed, backend=lambda graph, _: traced.append(graph.code) or graph)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for n in range(5):
+            x = torch.tensor(X * n, device=place)
+            assert torch.equal(compiled(x), mixed(x))
+        with pytest.raises(ruda.LaunchError, match="contract") as raised:
+            torch.compile(lambda x: combine.over(N)(2.0, x, x[1:], x + 1), backend="eager")(x)
+    assert "test_plans.py" in str(raised.value) and "_dynamo" not in str(raised.value)
+    assert traced and not any("numpy" in code for code in traced)
 
 
 @pytest.mark.only("cuda")

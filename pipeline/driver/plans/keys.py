@@ -3,7 +3,7 @@
 import enum
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,28 +27,32 @@ _UNREADABLE = KeyError, LaunchError, RuntimeError
 _BY_VALUE = type(None), bool, int, str, bytes
 _LENT = ("numpy", "ndarray"), ("torch", "Tensor"), ("torch.nn", "Parameter"), ("cupy", "ndarray")
 """A subclass of one may mean anything."""
+_LIBRARIES = f"{__name__.partition('.')[0]}.lib."
 
 
-class Missed:
+class Shelf(NamedTuple):
+    """What is kept for one signature, by key."""
+
+    plans: dict[Hashable, tuple[Plan, ...]]
+    counts: dict[Hashable, int]
+    """Of the calls that no plan has made."""
+    outlines: dict[Hashable, Hashable]
+    """Of a call that the next one must resemble."""
+
+
+class Missed(NamedTuple):
     """What a front gives for a call that no plan has made."""
 
-    __slots__ = ("_counts", "_most", "key", "plans")
-
-    def __init__(self, key: Hashable, plans: dict[Hashable, Any], counts: dict[Hashable, int], most: int) -> None:
-        self.key, self.plans, self._counts, self._most = key, plans, counts, most
-
-    def is_due(self) -> bool:
-        """A plan costs some calls to write, and may not come of it, so it is tried at the 3rd, 7th, 15th and so on."""
-        if self is MISSED:
-            return False
-        if len(self._counts) >= self._most:
-            self._counts.clear()
-        self._counts[self.key] = count = self._counts.get(self.key, 0) + 1
-        return count > 1 and not count & (count + 1)
+    key: Hashable
+    shelf: Shelf
 
 
-MISSED = Missed(None, {}, {}, 0)
+MISSED = Missed(None, Shelf({}, {}, {}))
 """With no key."""
+
+
+def is_in_library(module: object) -> bool:
+    return str(module).startswith(_LIBRARIES)
 
 
 def is_array(value: object) -> bool:
@@ -57,6 +61,7 @@ def is_array(value: object) -> bool:
 
 
 def is_sequence(value: object) -> bool:
+    """Its items are all that it holds."""
     return type(value) is list or (isinstance(value, tuple) and not hasattr(value, "__dict__"))
 
 
@@ -103,10 +108,11 @@ class Parts:
     def __init__(self, text: Text) -> None:
         self._text = text
         self.tests: list[tuple[str, str]] = []
-        """Each with the line that may run once it has passed."""
+        """Of each part's type, with the line that takes it apart once it has passed."""
         self.arrays: list[Array] = []
-        self.others: dict[str, Any] = {}
         self.sequences: dict[str, Any] = {}
+        self.others: dict[str, Any] = {}
+        """Like the sequences, by `n`."""
 
     def add(self, n: str, value: Any) -> None:
         same = f"type(a{n}) is {self._text.bind(type(value))}"
@@ -142,11 +148,14 @@ def variables_of(parts: Parts) -> str:
     )
 
 
-def front_for(args: tuple[Any, ...], kwargs: dict[str, Any], most_counts: int) -> Front | None:
-    """None if arguments of these types cannot be told apart by a key."""
-    text, plans = Text(), dict[Hashable, Any]()
+def front_for(args: tuple[Any, ...], kwargs: dict[str, Any], is_trusted: bool) -> Front | None:
+    """None if arguments of these types get no plan."""
+    text, shelf = Text(), Shelf({}, {}, {})
     parts, missed = parts_of(text, args, kwargs), text.bind(MISSED)
     if not parts.arrays or not all(map(is_plain, parts.others.values())):
+        return None
+    # Ruda would not see a user's function read or write another library's array.
+    if not (is_trusted or all(isinstance(array.value, Tensor) for array in parts.arrays)):
         return None
     key = [source for array in parts.arrays for source in (*array.form, f"{array.address} % {ALIGNMENT}")]
     key += [source for n, value in parts.others.items() if (source := _identity(f"a{n}", value))]
@@ -163,9 +172,9 @@ def front_for(args: tuple[Any, ...], kwargs: dict[str, Any], most_counts: int) -
         "try:",
         *(f"    {line}" for line in reads),
         f"except {text.bind(_UNREADABLE)}: return {missed}",
-        f"for plan in {text.bind(plans)}.get(key, ()):",
+        f"for plan in {text.bind(shelf.plans)}.get(key, ()):",
         f"    if (result := plan({variables_of(parts)})) is not {missed}: return result",
-        f"return {text.bind(Missed)}(key, {text.bind(plans)}, {text.bind({})}, {most_counts})",
+        f"return {text.bind(Missed)}(key, {text.bind(shelf)})",
     ]
     made: Front = text.function("args, kwargs", body)
     return made

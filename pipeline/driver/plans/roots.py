@@ -17,18 +17,25 @@ class Root:
 
     def __init__(self, text: Text, n: str, view: View, array: Array | None = None) -> None:
         self._bind, self.n, self.view, self.array = text.bind, n, view, array
+        self.value = array.value if array else None
         self.reading = array.reading if array else None
+        self.step = int(n[1:].partition("_")[0]) if n.startswith("s") else -1
+        """The place of the step that gives it, whose `n` is `s{step}`. Arguments come before them all."""
         self.is_own = array is None or type(array.value) is Tensor
         self.is_used = self.is_written = False
 
     def holds(self, view: View) -> bool:
+        """Whether the view is a part of it."""
         offset, whole = view.address - self.view.address, self.view.layout
         is_inside = whole.low <= offset + view.layout.low and offset + view.layout.high <= whole.high
         return view.owner is self.view.owner and is_inside
 
     def is_near(self, other: "Root") -> bool:
+        """Whether the bytes that they span overlap. They may still have no element in common."""
         a, b = self.view.layout, other.view.layout
         return a.low - b.high < other.view.address - self.view.address < a.high - b.low
+
+    # The rest give Python text for a later call.
 
     def is_near_source(self, other: "Root") -> str:
         a, b = self.view.layout, other.view.layout

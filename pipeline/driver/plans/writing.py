@@ -21,10 +21,9 @@ from .. import launcher
 from ..launcher import Text, Writer, display
 from ..tensor import Tensor
 from ..variants import Started
-from .keys import MISSED, Array, Parts, Plan, is_plain, is_sequence, variables_of
+from . import purity
+from .keys import MISSED, Array, Parts, Plan, is_in_library, is_plain, is_sequence, parts_of, variables_of
 from .roots import Root, UnrepeatableError
-
-_LIBRARIES = f"{__name__.partition('.')[0]}.lib."
 
 
 class Called(NamedTuple):
@@ -38,42 +37,52 @@ Step = Work | View | Called
 
 
 class Given(NamedTuple):
+    """A call's arguments, as they were before it ran."""
+
+    text: Text
     parts: Parts
     roots: list[Root]
+    is_trusted: bool
 
 
-def arguments(text: Text, parts: Parts) -> Given:
-    roots = [Root(text, array.n, array.view, array) for array in parts.arrays]
-    tests = " and ".join(root.reading.has_no_gradient for root in roots if root.reading) or "True"
-    if not _evaluated(text, tests, parts.arrays) or not all(root.view.layout.size for root in roots):
-        raise UnrepeatableError
-    for a, b in itertools.combinations(roots, 2):
-        # The host could read it in one place as a number or a shape, unseen, and the work on the other would hide that.
-        layout = a.view.layout
-        may_be_read = layout.size == 1 or (len(layout.shape) == 1 and layout.dtype.is_integer)
-        if may_be_read and a.view.owner is b.view.owner and not all(isinstance(_value(r), Tensor) for r in (a, b)):
-            raise UnrepeatableError
-    return Given(parts, roots)
+def arguments(args: tuple[Any, ...], kwargs: dict[str, Any], is_trusted: bool) -> Given | None:
+    """None if a call with these gets no plan."""
+    parts = parts_of(text := Text(), args, kwargs)
+    try:
+        roots = [Root(text, array.n, array.view, array) for array in parts.arrays]
+    except LaunchError:
+        return None
+    has_no_gradient = " and ".join(root.reading.has_no_gradient for root in roots if root.reading) or "True"
+    if not _evaluated(text, has_no_gradient, parts.arrays) or not all(root.view.layout.size for root in roots):
+        return None
+    if any(_may_hide_a_read(a, b) for a, b in itertools.combinations(roots, 2)):
+        return None
+    return Given(text, parts, roots, is_trusted)
+
+
+def _may_hide_a_read(a: Root, b: Root) -> bool:
+    """An array that the host reads as a number or a shape is known by no work using it, unless it is passed twice."""
+    layout = a.view.layout
+    may_be_read = layout.size == 1 or (len(layout.shape) == 1 and layout.dtype.is_integer)
+    return may_be_read and a.view.owner is b.view.owner and not all(isinstance(one.value, Tensor) for one in (a, b))
 
 
 def _evaluated(text: Text, source: str, arrays: Sequence[Array]) -> Any:
     return text.function(", ".join(one.name for one in arrays), [f"return {source}"])(*(one.value for one in arrays))
 
 
-def _value(root: Root) -> Any:
-    return root.array and root.array.value
-
-
-def write(text: Text, given: Given, steps: Sequence[Step], result: Any) -> Plan:
-    plan = _Plan(text, given)
-    # Only then is it known which of the arrays from `each_time` the plan must read.
+def write(given: Given, steps: Sequence[Step], result: Any, surroundings: Sequence[Dependency]) -> Plan:
+    text, plan = given.text, _Plan(given)
+    # The blocks give their lines last, once it is known which of the arrays from `each_time` the work uses.
     blocks = [plan.step(str(place), step) for place, step in enumerate(steps)]
     ending = f"return {plan.source(result, is_result=True)}"
     if not all(root.is_used for root in given.roots):
         # It can only have been for the host to read.
         raise UnrepeatableError
+    if not given.is_trusted and purity.keeps_any(plan.callbacks, [root.view for root in plan.roots]):
+        raise UnrepeatableError
     tests = [test for root in given.roots for test in root.is_alike()]
-    tests += [*_sharing(text, given.roots), *plan.surroundings()]
+    tests += [*_sharing(text, given.roots), *plan.is_unchanged(surroundings)]
     guard = " and ".join(f"({test})" for test in dict.fromkeys(tests) if test != "True")
     body = [
         "try:",
@@ -91,7 +100,7 @@ def _sharing(text: Text, roots: Sequence[Root]) -> Iterator[str]:
     for a, b in itertools.combinations(roots, 2):
         if a.is_near(b):
             yield f"p{b.n} - p{a.n} == {text.bind(b.view.address - a.view.address)}"
-            yield f"a{a.n} is {'' if _value(a) is _value(b) else 'not '}a{b.n}"
+            yield f"a{a.n} is {'' if a.value is b.value else 'not '}a{b.n}"
         elif a.is_written or b.is_written:
             yield f"not {a.is_near_source(b)}"
         else:
@@ -99,8 +108,16 @@ def _sharing(text: Text, roots: Sequence[Root]) -> Iterator[str]:
 
 
 class _Plan:
-    def __init__(self, text: Text, given: Given) -> None:
-        self._text, self._bind, self._roots, self._given = text, text.bind, list(given.roots), given.roots
+    def __init__(self, given: Given) -> None:
+        self._text, self._bind, self._given, self._is_trusted = (
+            given.text,
+            given.text.bind,
+            given.roots,
+            given.is_trusted,
+        )
+        self.roots = list(given.roots)
+        self.callbacks: list[object] = []
+        """The functions that the plan calls, and those of their arguments that it keeps as they are."""
         self._names = {id(value): f"a{n}" for n, value in given.parts.sequences.items() if type(value) is list}
         self._names |= {id(array.value): array.name for array in given.parts.arrays}
         """The variables that hold objects of the call."""
@@ -115,10 +132,12 @@ class _Plan:
         lines = list(self._allocation(f"s{place}", step) if isinstance(step, View) else self._work(step))
         return lambda: lines
 
-    def surroundings(self) -> Iterator[str]:
+    def is_unchanged(self, surroundings: Sequence[Dependency]) -> Iterator[str]:
+        """Tests of the settings, and of what the function and its kernels name."""
         settings = [environment.raw_device, *(setting for device in self._devices for setting in device.settings)]
         known = {key: one for launch in self._launches for key, one in launch.compiled.manifest.dependencies.items()}
-        yield from launcher.unchanged(self._text, settings, itertools.filterfalse(_is_a_librarys, known.values()))
+        watched = *surroundings, *itertools.filterfalse(_is_a_librarys, known.values())
+        yield from launcher.unchanged(self._text, settings, watched)
 
     def source(self, value: Any, is_result: bool = False) -> str:
         """Text for its like in a later call."""
@@ -129,11 +148,13 @@ class _Plan:
             if others and is_result:
                 raise UnrepeatableError
             return f"{self._bind(type(value))}({root.view_of(value._view)})"
-        if is_sequence(value):
+        if type(value) in (tuple, list) or (is_sequence(value) and hasattr(value, "_make")):
             items = display(self.source(item, is_result) for item in value)
             return f"{self._bind(getattr(type(value), '_make', type(value)))}({items})"
         if not is_plain(value) and (is_result or hasattr(value, "__dlpack__")):
             raise UnrepeatableError
+        if not is_result:
+            self.callbacks.append(value)
         return self._bind(value)
 
     def _holders(self, view: View) -> list[Root]:
@@ -141,14 +162,14 @@ class _Plan:
         for array in [array for array in self._unread if array.view.owner is view.owner]:
             self._unread.remove(array)
             self._add(Root(self._text, array.n, array.view, array))
-        if not (found := [root for root in self._roots if root.holds(view)]):
+        if not (found := [root for root in self.roots if root.holds(view)]):
             raise UnrepeatableError
         return found
 
     def _add(self, root: Root) -> None:
-        if root.view.address % ALIGNMENT or any(root.is_near(other) for other in self._roots):
+        if root.view.address % ALIGNMENT or any(root.is_near(other) for other in self.roots):
             raise UnrepeatableError
-        self._roots.append(root)
+        self.roots.append(root)
 
     def _allocation(self, n: str, view: View) -> Iterator[str]:
         assert view.device
@@ -160,11 +181,16 @@ class _Plan:
         call = f"a{n} = {self._bind(step.function)}({', '.join(map(self.source, step.arguments))})"
         parts, twins = Parts(self._text), list[str]()
         parts.add(n, step.result)
-        for part, value in parts.others.items():
-            # NumPy has one object for each bool, which so would not say where a result came from.
-            if value is not None and (not isinstance(value, np.generic) or id(value) in self._names):
+        self.callbacks.append(step.function)
+        numbers = {part: value for part, value in parts.others.items() if value is not None}
+        # A user's function could compute with a number or another library's array, unseen.
+        if not self._is_trusted and (numbers or not all(isinstance(array.value, Tensor) for array in parts.arrays)):
+            raise UnrepeatableError
+        for part, value in numbers.items():
+            # A result is known by its identity, and NumPy has only one object for each bool.
+            if not isinstance(value, np.generic) or id(value) in self._names:
                 raise UnrepeatableError
-            self._names |= {} if value is None else {id(value): f"a{part}"}
+            self._names[id(value)] = f"a{part}"
         for array in parts.arrays:
             if (first := self._names.setdefault(id(array.value), array.name)) != array.name:
                 twins.append(f"{array.name} is {first}")
@@ -173,8 +199,8 @@ class _Plan:
 
         def lines() -> Iterator[str]:
             yield call
-            roots = [root for root in self._roots if root.array in new]
-            if roots or twins or parts.sequences:
+            roots = [root for root in self.roots if root.array in new]
+            if roots or twins or parts.sequences or not self._is_trusted:
                 otherwise = f"raise {self._bind(_changed)}({self._bind(step.function)})"
                 yield from parts.lines(otherwise)
                 tests = [*twins, *(test for root in roots for test in self._is_as_it_was(root))]
@@ -191,6 +217,9 @@ class _Plan:
         else:
             yield f"t{root.n}.device is {self._bind(root.view.device)}"
             yield f"t{root.n}.layout.matches({self._bind(root.view.layout)})"
+        if not self._is_trusted:
+            earlier = [other for other in self.roots if other.step <= root.step and other is not root]
+            yield from (f"not {root.is_near_source(one)}" for one in earlier if root.is_written or one.is_written)
 
     def _work(self, step: Work) -> Iterator[str]:
         holders = [self._holders(view) for view in step.views]
@@ -198,8 +227,8 @@ class _Plan:
         for root in itertools.chain(*holders):
             root.is_used, root.is_written = True, root.is_written or root in written
         self._devices[step.device] = None
-        # Nothing has seen an array that `each_time` has just made, so nothing needs to know that it changes.
-        marks = [root.mark_written() for root in written if root in self._given]
+        # In the libraries, an array from `each_time` that is written is new, so nothing needs to know that it changes.
+        marks = [root.mark_written() for root in written if root in self._given or not self._is_trusted]
         pairs = [(found[0], view) for found, view in zip(holders, step.views, strict=True)]
         addresses, views = [root.address_of(view) for root, view in pairs], [root.view_of(view) for root, view in pairs]
         check = f"{self._bind(step.device.check)}()"
@@ -213,6 +242,7 @@ class _Plan:
             folding = _Folding(self._text, recipe, step.views, addresses, views)
             grid, values = launcher.operands(folding, recipe.variant.artifact, program)
         elif isinstance(recipe, Program):
+            self.callbacks.append(recipe.function)
             program, waits, grid, values = recipe, False, "()", display(addresses)
         else:
             yield from (check, *marks, f"{self._bind(recipe)}({', '.join(views)})")
@@ -271,12 +301,11 @@ class _Folding(Writer):
 def _is_a_librarys(known: Dependency) -> bool:
     """Nobody rebinds what is in Ruda's libraries, and their kernels read dozens of names."""
     owner = known.place.owner
-    module = owner.get("__name__") if isinstance(owner, dict) else getattr(owner, "__module__", None)
-    return str(module).startswith(_LIBRARIES)
+    return is_in_library(owner.get("__name__") if isinstance(owner, dict) else getattr(owner, "__module__", None))
 
 
 def _changed(function: Callable[..., Any]) -> LaunchError:
     return LaunchError(
         f"{getattr(function, '__name__', function)} has given a planned function another kind of result than before",
-        remedy="Through ruda.each_time, give arrays of the same type, layout and device every time.",
+        remedy="Through ruda.each_time, give tensors of the same layout and device every time, apart from the others.",
     )

@@ -252,7 +252,8 @@ class Communicator:
         result = call.output(tuple(np.shape(wanted[0])), call.out_dtype()) if wanted else None
         note = _way(call) + f" with tag {tag}" * bool(tag)
         halves = [half and (half[1], _described(half[0]) + note) for half in (sent, wanted)]
-        pairing = _agreement.Pairing(self._mpi, self._comm, *halves)
+        # What it gives is no tensor, so a planned function that gets here has no plan, and pairs up every time.
+        pairing = ruda.each_time(_agreement.Pairing, self._mpi, self._comm, *halves)
         sends = None if given is None or pairing.destination is None else (given, pairing.destination)
         receives = None if result is None or pairing.source is None else (result, pairing.source)
         if sends or receives:

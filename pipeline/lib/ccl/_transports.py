@@ -32,6 +32,12 @@ def binding(module: str) -> Any:
         raise ruda.DeviceError(f"{module} cannot be loaded: {error}", remedy="Install ruda[ccl].") from None
 
 
+def _require_open(comm: Any) -> None:
+    """A plan of the user's may outlive it."""
+    if not comm:
+        raise ValueError("the communicator is closed")
+
+
 def _bytes(tensor: ruda.Tensor) -> int:
     return tensor.size * tensor.dtype.itemsize
 
@@ -50,9 +56,11 @@ class Mpi:
             is_sender = bool(read)
 
             def both(_: int, source: int, to: int) -> None:
+                _require_open(self._comm)
                 step(at(source, sent), at(to, received))
 
             def either(_: int, address: int) -> None:
+                _require_open(self._comm)
                 step(*((at(address, sent), None) if is_sender else (None, at(address, received))))
 
             client.enqueue(both if read and written else either, reads=read, writes=written, addresses=True)
@@ -105,7 +113,7 @@ class Nccl:
     def __init__(self, comm: Any, client: ruda.ComputeClient) -> None:
         """Every rank makes it together. MPI tells them where to meet."""
         self._nccl = nccl = binding("nccl.bindings.nccl")
-        self._client = client
+        self._comm, self._client = comm, client
         self.reduces = frozenset(
             [*map(np.dtype, ["i1", "u1", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]), np.dtype(ruda.bf16)]
         )
@@ -134,6 +142,7 @@ class Nccl:
         rest, failure = (*map(int, details), self._handle), self._nccl.NCCLError
 
         def step(stream: int, source: int, to: int | None = None) -> None:
+            _require_open(self._comm)
             try:
                 function(source, source if to is None else to, *rest, stream)
             except failure as error:

@@ -18,6 +18,7 @@ _BLOCKS = (4 << 10, 256), (32 << 10, 256), (192 << 10, 1024)
 """The bytes of bins that a block may keep, and its threads."""
 
 
+@ruda.planned
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0, *, out: Any = None) -> Any:
     """`numpy.bincount`. It waits for the greatest element, unless `out` is given, whose length is then the result's."""
     call = Call("bincount", np.zeros(0, np.int64) if isinstance(x, list | tuple) and not x else x, weights, out=out)

@@ -49,6 +49,7 @@ def _ends(call: Call, condition: ruda.Tensor) -> ruda.Tensor:
     return ends
 
 
+@ruda.planned
 def compress(condition: Any, a: Any, axis: int | None = None, out: Any = None) -> Any:
     """`numpy.compress`. It waits for the device, since the result's shape depends on the condition."""
     call = Call("compress", condition, a, out=out)

@@ -50,7 +50,7 @@ class Gpu(Device):
 
     def calling(self, function: Callable[..., object]) -> Program:
         called = Called(self.context, self._streams, self._records, function)
-        return Program(called.run, inline=called.inline)
+        return Program(called.run, inline=called.inline, function=function)
 
     def new_stream(self) -> int:
         return self._streams.fresh()

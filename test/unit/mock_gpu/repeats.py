@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
+from lib import walks
 
 import ruda
 from ruda.driver.kernel import Kernel
@@ -356,7 +357,12 @@ def test_a_plan_orders_streams_and_contexts(gpu, client, planned):
 def test_a_plan_follows_pytorchs_stream_and_the_settings(gpu, pytorch, monkeypatch):
     kernel, (x, y) = ruda.kernel(affine), (pytorch.zeros(), pytorch.zeros())
     monkeypatch.setattr(pytorch.torch.nn, "Parameter", type(x))
-    launch = ruda.planned(lambda x, y: kernel.over(N)(x, y, 2.0))
+
+    def launch(x, y):
+        kernel.over(N)(x, y, 2.0)
+
+    launch.__module__ = "ruda.lib.posing"
+    launch = ruda.planned(launch)
     for _ in range(3):
         launch(x, y)
     with monkeypatch.context() as patch:
@@ -372,3 +378,32 @@ def test_a_plan_follows_pytorchs_stream_and_the_settings(gpu, pytorch, monkeypat
     monkeypatch.setenv("RUDA_PTX_VERSION", "8.0")
     launch(x, y)
     assert b".version 8.0" in gpu.launches[-1].image
+
+
+@pytest.mark.parametrize("name", ["axpy", "fft"])
+def test_a_walk_through_calls_makes_the_launches_that_it_does_without_plans(gpu, client, monkeypatch, name):
+    """The mock runs no kernel, but fails a launch that may come before another stream's upload."""
+    monkeypatch.setenv("RUDA_CUDA_COMPILER", "ptx")
+    monkeypatch.setenv("RUDA_PTX_VERSION", "8.0")
+    monkeypatch.setattr(walks, "described", lambda result, given: [result is one for one in given])
+    monkeypatch.setattr(walks, "elements", lambda buffer: None)
+    seen = []
+
+    def note(launch):
+        words = [int.from_bytes(word, "little") for word in launch.words]
+        starts = [next((at for at, (size, *_) in gpu.memory.items() if 0 <= word - at < size), 0) for word in words]
+        for start in filter(None, starts):
+            gpu.touch(launch.stream, start, 1, writes=False)
+        seen.append((launch, words, starts))
+
+    def launches(buffer):
+        def placed(word, start):
+            return word - start, start and ("argument" if start == buffer.address else "other")
+
+        # A tensor that is only read, and is passed twice, may be one parameter or two.
+        found = [(one.grid, bool(one.stream), [*dict.fromkeys(map(placed, *rest))]) for one, *rest in seen]
+        seen.clear()
+        return found
+
+    gpu.on_launch = note
+    walks.compare(name, ["ruda"], client, launches=launches)
