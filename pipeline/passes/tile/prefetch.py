@@ -112,15 +112,15 @@ def _prefetch(loop: kir.ForOp, stages: list[tile.StageOp]) -> None:
     ticket = carry_ticket(loop)
 
     end = Builder(loop.body, stages[0].location, kir.terminator(loop.body))
+    following = end.scalar(
+        "select", end.scalar("eq", ticket, slots - 1), end.const(0, I32), end.scalar("add", ticket, 1)
+    )
     await_next(end, slots - 2)
     # That barrier also frees this round's slot. Past the end the copies repeat this round's, with nothing to read.
     exists = has_more(end, loop, loop.counter, slots)
     ahead = end.scalar("add", loop.counter, end.scalar("mul", stride, slots))
     fill(end, end.scalar("select", exists, ahead, loop.counter), ticket, exists)
     nv.issue(end, "copy_commit")
-    following = end.scalar(
-        "select", end.scalar("eq", ticket, slots - 1), end.const(0, I32), end.scalar("add", ticket, 1)
-    )
     kir.add_operands(kir.terminator(loop.body), following)
     retire(stages, ticket)
     assert loop.parent is not None

@@ -19,7 +19,13 @@
 // AMPERE:           nv.copy_async
 // AMPERE:           nv.ldmatrix {{.*}} [0] : vector<4xui32>
 // AMPERE:           nv.ldmatrix {{.*}} [1] : vector<4xui32>
-// AMPERE-COUNT-128: nv.mma {{.*}} [f16] : vector<4xf32>
+// AMPERE:           kir.for
+// AMPERE-NOT:       nv.ldmatrix
+// AMPERE:           nv.mma
+// AMPERE-COUNT-95:  nv.mma {{.*}} [f16] : vector<4xf32>
+// AMPERE:           kir.barrier
+// AMPERE-COUNT-8:   nv.ldmatrix
+// AMPERE-COUNT-32:  nv.mma {{.*}} [f16] : vector<4xf32>
 
 // TURING-NOT: nv.
 // TURING:     kir.fma {{.*}} : vector<128xf32>

@@ -4,7 +4,7 @@
 // CHECK-NEXT: nv.copy_wait [2]
 // CHECK:      kir.for %k = {{.*}} (%acc = %none, %[[TICKET:.*]] =
 // CHECK-NEXT:   tile.product %{{.*}}, %[[TICKET]], %{{.*}}, %[[TICKET]], %acc
-// CHECK-NEXT:   nv.copy_wait [1]
+// CHECK:        nv.copy_wait [1]
 // CHECK-NEXT:   kir.barrier
 // CHECK:        tile.load %a{{.*}} if %[[EXISTS:.*]] :
 // CHECK-NEXT:   tile.stage

@@ -1,18 +1,19 @@
 """Windows, gathers and atomics, straight between memory and a thread's registers."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from xdsl.ir import SSAValue
 
-from ....core.dtypes import I32, I64
-from ....core.layouts import Layout, Shape, offsets
+from ....core.dtypes import I32, I64, U32
+from ....core.layouts import Digit, Layout, Shape, offsets
 from ....dialects import kir, tile
 from ....dialects.kir import Tiling, constant_of, tiling_of
 from ..digits import layout_of, run_in, weighted
 from ..windows import is_zero, unit_axis
-from .crew import Crew
+from .crew import Crew, shuffled_bits
 from .moves import Side, exchange
 
 _LONGEST_STEP = 256
@@ -56,6 +57,8 @@ def window(crew: Crew, op: tile.WindowOp, operands: kir.Values, most: int) -> ki
     b, rank = crew.b, len(op.shape)
     layout = layout_of(tiling_of(op.value if op.writes else op.results[0]))
     spans, value = spans_of(operands, rank), operands[1 + 4 * rank]
+    if op.writes and op.memory.space == "global" and "mma" in crew.target.features:
+        layout, value = _lengthen_runs(crew, layout, value, unit_axis(op.memory), most)
     run = run_in(layout, unit_axis(op.memory), most)
     indexes, inside = locate(crew, spans, op.shape, layout, run, operands[-1] if op.mask else None)
     mode = dataclasses.replace(op.mode, align=run * op.memory.dtype.size if run > 1 else 0)
@@ -72,6 +75,31 @@ def window(crew: Crew, op: tile.WindowOp, operands: kir.Values, most: int) -> ki
         side = Side.plain(tiling_of(op.results[0]))
         return [exchange(crew, [found], [side], side)]
     return [found]
+
+
+def _lengthen_runs(crew: Crew, layout: Layout, value: SSAValue, axis: int | None, most: int) -> tuple[Layout, SSAValue]:
+    """Lanes with neighbouring runs trade every other one, for runs that are twice as long.
+
+    Tensor cores leave a warp 16 bytes of a row of halves, and the cache is slow to take half a sector.
+    """
+    b, dtype = crew.b, kir.dtype_of(value)
+    while (run := run_in(layout, axis, most)) < most and dtype.is_narrow_float and run * dtype.size % 4 == 0:
+        lanes, (first, *rest) = layout.threads[: shuffled_bits(crew.target)], layout.registers
+        far = min((digit for digit in rest if digit.axis == axis), key=lambda digit: digit.stride, default=Digit(1))
+        if first.size != run or Digit(2, axis, run) not in lanes or far.size % 2:
+            break
+        bit, place, words = lanes.index(Digit(2, axis, run)), rest.index(far), b.repack(value, U32)
+        each, count = run * dtype.size // 4, layout.count * dtype.size // 8
+        numbers = np.arange(2 * count).reshape(-1, 2, each * math.prod(digit.size for digit in rest[:place]))
+        low, high = (b.pick([words], numbers[:, half].ravel()) for half in (0, 1))
+        is_high = b.splat(b.scalar("ne", b.scalar("and", crew.thread, 1 << bit), 0), count)
+        got = b.warp("shuffle_xor", b.scalar("select", is_high, low, high), crew.i32(1 << bit))
+        halves = [b.scalar("select", is_high, got, low), b.scalar("select", is_high, high, got)]
+        value = b.repack(b.pick(halves, numbers.reshape(2, -1, each).swapaxes(0, 1).ravel()), dtype)
+        rest[place : place + 1] = [Digit(far.size // 2, axis, 2 * far.stride)] * (far.size > 2)
+        threads = (*layout.threads[:bit], Digit(2, axis, far.stride), *layout.threads[bit + 1 :])
+        layout = Layout((Digit(2 * run, axis, 1), *rest), threads)
+    return layout, value
 
 
 def spans_of(operands: kir.Values, rank: int) -> list[tile.Span]:

@@ -7,9 +7,11 @@ from ....core.dtypes import F64, U32, U64
 from ....core.layouts import Layout, offsets
 from ....dialects import kir, nv, tile
 from ....dialects.kir import Builder, dtype_of
-from ...base import find
+from ...analysis.dependence import sources
+from ...base import find, walk
 from ..atoms import A, B, Factor, M, N, group_columns, step_of
 from ..digits import LANE_BITS, layout_of, resized
+from ..regions import Mapping, block_of, copy
 from . import homes
 from .crew import Crew
 from .homes import Slot
@@ -71,6 +73,38 @@ def sink_last_step(total: SSAValue, end: Builder) -> None:
         for op in (*(part.owner for part in whole.operands), whole):
             assert isinstance(op, Operation)
             end.insert(end.block.detach_op(op))
+
+
+def can_read_early(loop: kir.ForOp) -> bool:
+    """Whether its rounds start with an mma.sync of slots that were prefetched, or filled before it."""
+    first = next((op for op in walk(loop) if isinstance(op, tile.ProductOp | tile.ReadOp)), None)
+    if not isinstance(first, tile.ProductOp) or first.atom != "mma" or first.parent is not loop.body:
+        return False
+    changing = [(ring, ticket) for ring, ticket in first.slots if block_of(ticket) is loop.body]
+    return bool(changing) and all(t in loop.carried and tile.ring_of(r).engine == "async" for r, t in changing)
+
+
+def read_early(loop: kir.ForOp) -> None:
+    """Read the factors of a round's first mma.syncs in the round before, just after the barrier that fills their slots.
+
+    Otherwise every warp waits for them at once. The loop is the lowered one, and nothing uses its last round's reads.
+    """
+    body = list(loop.body.ops)
+    first = next(place for place, op in enumerate(body) if op.name == "nv.mma")
+    reads = [op for op in body[:first] if op.name == "nv.ldmatrix"]
+    needed = sources([op.operands[0] for op in reads], known=loop.body.args)
+    recipe = [op for op in body if op in reads or not needed.isdisjoint(op.results)]
+    barrier = next(op for op in reversed(body) if isinstance(op, kir.BarrierOp))
+    before = Mapping(zip(loop.carried, loop.initial, strict=True))
+    after = Mapping(zip(loop.carried, loop.following, strict=True))
+    copy(Builder.before(loop), recipe, before)
+    copy(Builder(loop.body, barrier.location, barrier.next_op), recipe, after)
+    for op in reads:
+        (words,) = op.results
+        kir.add_operands(loop, before[words])
+        kir.add_operands(kir.terminator(loop.body), after[words])
+        kir.add_result(loop, words.type)
+        kir.replace(op, [loop.body.insert_arg(words.type, len(loop.body.args))])
 
 
 def by_mma(crew: Crew, a: Slot | SSAValue, second: Slot, total: SSAValue, sums: Layout) -> SSAValue:
