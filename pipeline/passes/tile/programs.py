@@ -2,7 +2,7 @@
 
 Needs its effects ordered. Leaves a block kernel. Pieces are taken in bands where that lets them share their loads in
 the cache. A kernel that the copy engine feeds is persistent: each processor's block loops over programs, so that one's
-loads overlap the last one's stores. Neighbouring rows of a band then run as pairs of blocks, where they can.
+loads overlap the last one's stores. Neighbouring rows of a band then run as pairs of blocks, where it pays.
 
     over(2) tiles warps(8) { .. index position 0 .. }   ->   blocks(1) threads(256, 1, 1) grid(..) { for %round { .. } }
 """
@@ -21,7 +21,7 @@ from ...dialects.kir import Builder
 from ..base import KernelPass, find
 from ..lanes.grid import product
 from .digits import WARP
-from .pairs import banded_axes, pair_up
+from .pairs import banded_axes, is_paced_by_products, pair_up
 from .regions import take_all
 from .windows import restrict
 
@@ -51,6 +51,9 @@ class LaunchPrograms(KernelPass):
         total, dtype = product(counts), U32 if launch.narrow else U64
         at_once = host.exact("max", host.exact("floordiv", host.processors(), size), 1)
         teams = host.exact("min", total, at_once) if is_persistent else total
+        if is_persistent and not is_paired and is_paced_by_products(kernel):
+            # The fewest that need no more rounds. They take as many cycles, and what power they save quickens those.
+            teams = _cdiv(total, host.exact("max", _cdiv(total, at_once), 1))
         has_arrays = any(kir.memory_of(op.result).space == "shared" for op in find(kernel, kir.AllocOp))
         writes = [op for op in find(kernel, tile.WindowOp) if op.writes and op.memory.space == "global"]
         body, b = take_all(kernel), Builder.before(kir.terminator(kernel.body))
@@ -80,6 +83,10 @@ class LaunchPrograms(KernelPass):
         else:
             program(block)
         kernel.relaunch(rank=1, grid=(host.exact("mul", teams, size) if is_paired else teams,), paired=is_paired)
+
+
+def _cdiv(numerator: Expr, denominator: Expr) -> Expr:
+    return host.exact("floordiv", host.exact("add", numerator, host.exact("sub", denominator, 1)), denominator)
 
 
 def _persist(b: Builder, team: Term, total: Expr, teams: Expr, program: Callable[[Term], None], waits: bool) -> None:

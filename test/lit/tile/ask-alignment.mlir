@@ -6,8 +6,8 @@
 // AMPERE-NEXT: kir.assumed eq(mod(shape(c, 1), 4), 0) : i1
 // AMPERE-NOT:  kir.assumed
 
-// A tensor map needs more, and pairs of blocks want an even number of rows or many.
-// CHECK:      kir.assumed le(mul(mod(extent(0), 2), 16), extent(0))
+// A tensor map needs more, and pairs of blocks want an even number of rows or many, and rows that straddle lines.
+// CHECK:      kir.assumed {{.*}}le(mul(mod(extent(0), 2), 16), extent(0)){{.*}}mod(stride(a, 0), 64){{.*}}mod(stride(b, 0), 64)
 // CHECK-NEXT: kir.assumed eq(mod(shape(a, 1), 8), 0)
 // CHECK-NEXT: kir.assumed {{.*}}lt(0, max(stride(a, 0), sub(2, shape(a, 0))))
 
