@@ -41,6 +41,7 @@ PASSES |= {
     "ask-alignment": "tile.conditions.AskAlignment",
     "fold-scales": "tile.scales.FoldScales",
     "guard-masks": "tile.masks.GuardMasks",
+    "turn-products": "tile.turn.TurnProducts",
     "choose-warps": "tile.warps.ChooseWarps",
     "slice-products": "tile.slices.SliceProducts",
     "stage-products": "tile.products.StageProducts",
@@ -53,6 +54,7 @@ PASSES |= {
     "launch-programs": "tile.programs.LaunchPrograms",
     "specialise": "tile.specialise.Specialise",
     "overlap-products": "tile.overlap.OverlapProducts",
+    "defer-stores": "tile.defer.DeferStores",
     "lower-tiles": "tile.lower.lowering.LowerTiles",
     "name-barriers": "tile.specialise.NameBarriers",
     "hoist-to-host": "legalize.host.HoistToHost",
@@ -109,9 +111,9 @@ _VARIANT = ("assume", "simplify", "fold-tiles")
 """To one variant."""
 
 _SCHEDULE = (
-    *("fold-scales", "guard-masks", "choose-warps", "slice-products", "stage-products", "assign-layouts"),
-    *("order-effects", "place-rings", "prefetch", "preload", "keep-sums", "launch-programs", "specialise"),
-    *("overlap-products", "lower-tiles"),
+    *("fold-scales", "guard-masks", "turn-products", "choose-warps", "slice-products", "stage-products"),
+    *("assign-layouts", "order-effects", "place-rings", "prefetch", "preload", "keep-sums", "launch-programs"),
+    *("specialise", "overlap-products", "defer-stores", "lower-tiles"),
 )
 """From tiles to a GPU's threads."""
 

@@ -61,6 +61,19 @@ def test_tf32(orders):
     check(matmul_tf32, ruda.f32, orders, (128, 64), 32)
 
 
+@pytest.mark.parametrize(("piece", "order"), [((32, 96), "rows"), ((48, 40), "rows"), ((32, 64), "columns")], ids=str)
+def test_halves_that_lanes_trade_before_a_store(piece, order):
+    @ruda.kernel
+    def once(a, b, c):
+        (row, col), (m, n) = c.origin, c.shape
+        c.store(tile.load(a, (row, 0), (m, 16)) @ tile.load(b, (0, col), (16, n)))
+
+    a, b = whole(56, 16, dtype=ruda.f16), whole(16, 104, dtype=ruda.f16, seed=1)
+    c = Placed(np.ones((56, 104), ruda.f16), order)
+    once.tuned(warps=2)(Placed(a).tensor, Placed(b).tensor, ruda.partition(c.tensor, piece))
+    assert_equal(c.numpy(), exact(a) @ exact(b))
+
+
 @pytest.mark.parametrize(("dtype", "piece"), [(ruda.f16, (128, 48)), (ruda.f32, (64, 64))])
 def test_a_result_that_is_stored_by_columns(dtype, piece):
     @ruda.kernel
@@ -136,6 +149,13 @@ def test_more_pieces_than_processors(device):
     m, n = (2100, 1300) if device.startswith("cuda") else (300, 400)
     # With 3 steps a piece, a ring is at another slot when each piece starts.
     check(matmul, ruda.f16, ORDERS[0], (128, 128), 64, [(m, n, 192), (m, n, 8)])
+
+
+@pytest.mark.parametrize(("piece", "order", "boxes"), [((128, 64), "rows", 4), ((64, 48), "columns", 3)], ids=str)
+def test_a_result_is_sent_during_the_next_piece(device, piece, order, boxes):
+    """That takes a round for each box of each group, after the first. With fewer it is sent at once."""
+    m, n = (2100, 1300) if device.startswith("cuda") else (4 * piece[0] + 8, piece[1] + 8)
+    check(matmul, ruda.f16, ("rows", "rows", order), piece, 16, [(m, n, 16 * boxes), (m, n, 16 * boxes + 8)])
 
 
 @pytest.mark.parametrize("orders", ORDERS[1:3], ids="-".join)

@@ -15,9 +15,9 @@ config.environment["RUDA_VERIFY"] = "1"
 config.environment["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
 
 # `%SCHEDULE(sm_80, prefetch)` is the option that takes a tile program through the GPU's passes, as far as that one.
-SCHEDULE = ["ask-alignment@", "assume", "choose-warps@", "slice-products@", "stage-products@", "assign-layouts"]
-SCHEDULE += ["order-effects", "place-rings@", "prefetch", "preload", "keep-sums", "launch-programs", "specialise"]
-SCHEDULE += ["overlap-products", "lower-tiles@"]
+SCHEDULE = ["ask-alignment@", "assume", "turn-products@", "choose-warps@", "slice-products@", "stage-products@"]
+SCHEDULE += ["assign-layouts", "order-effects", "place-rings@", "prefetch", "preload", "keep-sums", "launch-programs"]
+SCHEDULE += ["specialise", "overlap-products", "defer-stores", "lower-tiles@"]
 TARGETS = {arch: f'ptx arch={arch} version="8.8"' for arch in ("sm_75", "sm_80", "sm_90a")}
 TARGETS["coop"] = 'spirv arch="vulkan+i8+i16+i64+f16+layout+shared49152+mma_f16_f32_16x16x16"'
 for arch, target in TARGETS.items():

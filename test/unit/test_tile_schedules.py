@@ -75,7 +75,9 @@ def test_a_product_keeps_its_fast_path(right, dtype, epilogue):
     arguments = zeros(256, 256), zeros(256, 256, dtype=dtype), pieces(), right, epilogue
     hopper, ampere = compiled(product(), *arguments), compiled(product(), *arguments, arch="sm_80")
     assert not hopper.remarks and not ampere.remarks
-    assert "wgmma.wait_group.sync.aligned 1" in hopper.code and f"{COPY_ENGINE}.2d.global" in hopper.code
+    # A factor that stays in registers needs its product finished before the next is computed.
+    assert f"wgmma.wait_group.sync.aligned {int(right is not dequantised)}" in hopper.code
+    assert f"{COPY_ENGINE}.2d.global" in hopper.code and ("st.shared" in hopper.code) == (right is unpacked)
     assert "mma.sync" in ampere.code and "cp.async.cg" in ampere.code
     assert "ld.global" not in hopper.code + ampere.code
 
@@ -213,3 +215,9 @@ def test_a_tensor_out_of_line_costs_only_itself(name, odd):
     out = compiled(product(), a, b, ruda.partition(c, (128, 128)), plain, same)
     assert {one["tensor"] for one in out.signature["tensor_maps"]} == set("abc") - {name}
     assert set(re.findall(r"the rows of `(.)` do not start", "".join(out.remarks))) == {name}
+
+
+@pytest.mark.parametrize(("piece", "k", "cluster"), [((128, 256), 256, 1), ((128, 256), 264, 2), ((128, 128), 256, 2)])
+def test_blocks_pair_up_only_where_loads_are_scarce(piece, k, cluster):
+    out = compiled(product(), zeros(256, k), zeros(k, 256), ruda.partition(zeros(256, 256), piece), plain, same)
+    assert out.signature["cluster"] == cluster

@@ -315,7 +315,10 @@ class WaitOp(StepOp):
 
 @irdl_op_definition
 class SendOp(WindowOp):
-    """A `tile.store` by the copy engine, from boxes that each warp fills: `... through [offset, width, buffers]`."""
+    """A `tile.store` by the copy engine, from boxes that each warp fills: `... through [offset, width, buffers]`.
+
+    If it is part of a larger one, a fourth number counts the boxes before its own.
+    """
 
     name = "tile.send"
     through = prop_def(DetailsAttr)

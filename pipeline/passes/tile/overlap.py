@@ -4,6 +4,8 @@ Needs a specialised kernel. Sums that a loop only adds to stay unfinished from o
 
     for { %f = product %acc;  yield (wait %f) }   ->   %f = for { %f = product %acc;  wait [1];  yield %f };  wait %f
 
+Where it can, that loop's first round comes before it, and the loads that follow it start before the last wait.
+
 A loop whose last product needs the first one's result is *rotated*: each round starts its first product together with
 the last round's last, and does its arithmetic while that runs. Two groups of warps then take turns at starting theirs,
 so that one's arithmetic falls within the other's products.
@@ -20,7 +22,8 @@ from ...dialects.kir import Builder, terminator
 from ..base import KernelPass, contains, find
 from .atoms import GROUP
 from .digits import WARP
-from .regions import Mapping, block_of, copy, counted_loop, has_more, inputs_of, step, users_of, wait
+from .ends import can_peel, load_early, peel
+from .regions import Mapping, block_of, copy, counted_loop, inputs_of, second_round, step, users_of, wait
 from .specialise import FIRST_TURN_BARRIER, warp_number
 
 
@@ -36,10 +39,15 @@ class OverlapProducts(KernelPass):
             if not products or not is_flat or not any(map(kir.is_tile, loop.carried)):
                 continue
             if _can_stay_unfinished(loop, products):
-                _leave_unfinished(_entered(loop), products)
+                peels = can_peel(loop, kernel)
+                _leave_unfinished(loop if peels else _entered(loop), products)
+                if peels:
+                    load_early(loop)
+                    peel(loop)
             elif rotation := _Rotation.of(loop, products):
                 rotation.apply(turns)
-            else:
+            elif not (contains(loop, tile.ReadOp) and all(op.a_in_registers for op in products)):
+                # Where groups compute their own factors, one does so while another multiplies.
                 Builder.before(products[0]).remark("this product does not overlap with the next round of its loop")
 
 
@@ -213,8 +221,8 @@ class _Rotation:
         def all_rounds() -> kir.Values:
             now: Mapping = {loop.counter: start, **dict(zip(loop.carried, loop.initial, strict=True))}
             copy(b, early, now)
-            second = b.scalar("select", has_more(b, loop, start, 1), b.scalar("add", start, stride), stop)
-            results = list(b.for_([second, stop, stride], [now.get(value, value) for value in passed], one_round))
+            bounds = [second_round(b, loop), stop, stride]
+            results = list(b.for_(bounds, [now.get(value, value) for value in passed], one_round))
             copy(b, self.delayed, before := pending(results))
             results[self.place] = before[total]
             return results[:count]

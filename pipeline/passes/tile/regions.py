@@ -73,3 +73,9 @@ def has_more(b: kir.Builder, loop: kir.ForOp, counter: SSAValue, rounds: int) ->
     """Whether a counted loop that has a round at `counter` has one so many later. Unsigned, it cannot overflow."""
     left = b.cast(b.scalar("sub", loop.bounds[1], counter), kir.dtype_of(counter).unsigned)
     return b.scalar("lt", b.cast(b.scalar("mul", loop.bounds[2], rounds), kir.dtype_of(left)), left)
+
+
+def second_round(b: kir.Builder, loop: kir.ForOp) -> SSAValue:
+    """The counter after its first, or its end if it has only one round."""
+    start, stop, stride = loop.bounds
+    return b.scalar("select", has_more(b, loop, start, 1), b.scalar("add", start, stride), stop)

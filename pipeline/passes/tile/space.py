@@ -55,7 +55,7 @@ def arena_end(kernel: kir.KernelOp) -> int:
             ring = op.ring
             ends += ring.offset + ring.slots * ring.slot_bytes, ring.barriers + _barrier_bytes(ring)
         elif isinstance(op, tile.SendOp):
-            offset, width, buffers = map(int, op.through.data)
+            offset, width, buffers = map(int, op.through.data[:3])
             ends.append(offset + kernel.launch.warps * buffers * BOX_ROWS * width)
     return round_up(max(ends), ALIGNMENT)
 

@@ -25,7 +25,7 @@ from .regions import Mapping, around, copy, take_all
 _REGISTERS = {8: (232, 40), 12: (160, 32), 16: (112, 24)}
 """By the warps that compute, the registers of each of their threads and of the producer's."""
 
-_MOST_WARPS = 16
+_BLOCK_REGISTERS, _MOST_WARPS = 1 << 16, 16
 
 BLOCK_BARRIER, CREW_BARRIER, FIRST_TURN_BARRIER = 0, 1, 2
 """The named barriers: for every thread, for those that compute, and for each group's turn at the tensor cores."""
@@ -51,6 +51,12 @@ def why_no_producer(kernel: kir.KernelOp, load: tile.LoadOp, place: Operation) -
         if not is_known:
             return "when or where it loads depends on a tile, on another loop or on memory that the kernel writes"
     return None
+
+
+def registers_of(kernel: kir.KernelOp) -> int:
+    """Of each thread that computes, beside a producer."""
+    warps = kernel.launch.warps
+    return _REGISTERS[warps][0] if warps in _REGISTERS else min(_BLOCK_REGISTERS // (WARP * (warps + GROUP)), 255)
 
 
 def warp_number(b: Builder) -> SSAValue:

@@ -65,6 +65,11 @@ def widest_run(memory: kir.Memory) -> int:
     return 1 if memory.dtype is BOOL or memory.dtype.is_complex else ALIGNMENT // memory.dtype.size
 
 
+def is_line(value: SSAValue) -> bool:
+    """Whether a tile is one row or one column."""
+    return sum(length > 1 for length in shape_of(value)) <= 1
+
+
 def is_zero(value: SSAValue) -> bool:
     """In every bit. The bits of f8e8m0's least number are not a constant's."""
     return (number := constant_of(value)) == 0 and math.copysign(1, number) > 0

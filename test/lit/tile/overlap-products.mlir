@@ -1,12 +1,13 @@
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_90a, overlap-products) | filecheck %s
 // RUN: ruda-opt %S/Inputs/attention.ir %SCHEDULE(sm_90a, overlap-products) | filecheck %s --check-prefix=ROTATED
 
-// CHECK:      kir.for %k = {{.*}} (%acc = %none, %[[B:[0-9]+]] = %{{[0-9]+}}, %[[A:[0-9]+]] =
-// CHECK:        %new = tile.product
+// CHECK:      %[[FIRST:.*]] = tile.product {{.*}}, %none
+// CHECK:      kir.for %k = {{.*}} (%acc = %[[FIRST]], %[[B:[0-9]+]] = %{{[0-9]+}}, %[[A:[0-9]+]] =
+// CHECK:        %[[NEW:.*]] = tile.product
 // CHECK-NEXT:   tile.wait [1]
 // CHECK-NEXT:   tile.release %{{.*}}, %[[B]]
 // CHECK-NEXT:   tile.release %{{.*}}, %[[A]]
-// CHECK-NEXT:   kir.yield (%new,
+// CHECK-NEXT:   kir.yield (%[[NEW]],
 // CHECK-NEXT: }
 // CHECK-NEXT: tile.wait %sum [0]
 

@@ -31,6 +31,8 @@ class Rings:
         self.counters: dict[SSAValue, SSAValue] = {}
         self.prologue: Block | None = None
         """What the first thread runs before any load."""
+        self.maps: set[kir.Details] = set()
+        """Those that it prefetches."""
         self.unfinished: list[tile.StageOp] = []
         """The stages that threads have made since their last barrier."""
 
@@ -181,8 +183,10 @@ class Rings:
             nv.TensorMapOp, (), kir.value_type(U64), self.crew.kernel.name_of(op.base), width, *details
         )
         assert self.prologue is not None and isinstance(address.owner, nv.TensorMapOp)
-        early = kir.Builder.at_start(self.prologue, b.location)
-        nv.issue(early, "prefetch_map", early.insert(address.owner.clone()).result)
+        if address.owner.details not in self.maps:
+            self.maps.add(address.owner.details)
+            early = kir.Builder.at_start(self.prologue, b.location)
+            nv.issue(early, "prefetch_map", early.insert(address.owner.clone()).result)
         firsts = self.lowered([op.spans[axis].first for axis in order])
         near = [b.cast(b.scalar("max", b.scalar("min", first, NARROW_LIMIT), -NARROW_LIMIT), I32) for first in firsts]
         if op.mask:
@@ -219,7 +223,7 @@ class Rings:
     def send(self, op: tile.SendOp, fragment: SSAValue) -> None:
         """Each warp fills a box and sends it, with no word to the others."""
         b, crew, dtype, layout = self.b, self.crew, op.memory.dtype, layout_of(tiling_of(op.value))
-        (offset, width, buffers), axes = map(int, op.through.data), box_axes(tiling_of(op.value))
+        (offset, width, buffers, *sent), axes = map(int, op.through.data), box_axes(tiling_of(op.value))
         assert axes is not None
         rows, column = axes
         shape = BOX_ROWS, (columns := width // dtype.size)
@@ -233,7 +237,7 @@ class Rings:
         box = Tiling(home.shape, Layout(registers, (*lanes, *(Digit(d.size) for d in warps))))
         count, region = math.prod(d.size for d in registers), range(offset, offset + crew.warps * buffers * home.bytes)
         origin = {axis: b.scalar("add", first, crew.along(warps, axis, crew.warp)) for axis, first in firsts.items()}
-        for number, first in enumerate(range(0, layout.count, count)):
+        for number, first in enumerate(range(0, layout.count, count), sum(sent)):
             start = b.scalar("mul", b.scalar("add", b.scalar("mul", crew.warp, buffers), number % buffers), home.bytes)
             nv.issue(b, "store_wait", details=(buffers - 1,))
             nv.issue(b, "sync_warp")
