@@ -77,8 +77,6 @@ STREAMS = {
     "rms-norm-4096-fast": lambda: rows("rms_norm", 4096, fast=True),
 }
 COMPILERS = {"ptx": {"target": "ptx", "ptx_version": "8.0"}, "nvrtc": {"target": "cuda"}}
-SPILLS = {("gelu", "sm_80"): 32}
-"""The bytes allowed. Beside Ampere's fragments, ptxas overlaps so many lanes of `erf` that it spills a few."""
 
 
 @pytest.mark.parametrize(
@@ -99,6 +97,6 @@ def test_no_spills_and_no_waiting_products(name, arch, compiler, monkeypatch):
     compiled = kernel.compile(*arguments, arch=arch, **COMPILERS[compiler])
     report = toolkit.report(compiled)
     assert not report.warnings
-    assert report.spilled_bytes <= SPILLS.get((name, arch), 0)
+    assert not report.spilled_bytes
     if name in PRODUCTS:
         assert ("wgmma.mma_async" if arch == "sm_90a" else "mma.sync") in compiled.code

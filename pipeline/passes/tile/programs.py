@@ -51,7 +51,10 @@ class LaunchPrograms(KernelPass):
         total, dtype = product(counts), U32 if launch.narrow else U64
         at_once = host.exact("max", host.exact("floordiv", host.processors(), size), 1)
         teams = host.exact("min", total, at_once) if is_persistent else total
-        if is_persistent and not is_paired and is_paced_by_products(kernel):
+        is_paced = is_persistent and is_paced_by_products(kernel)
+        # Such a kernel has pairs only if its rows straddle cache lines. Large ones then measure quicker in lower bands.
+        tallest = BAND // size // (2 if is_paced and is_paired else 1)
+        if is_paced and not is_paired:
             # The fewest that need no more rounds. They take as many cycles, and what power they save quickens those.
             teams = _cdiv(total, host.exact("max", _cdiv(total, at_once), 1))
         has_arrays = any(kir.memory_of(op.result).space == "shared" for op in find(kernel, kir.AllocOp))
@@ -60,7 +63,7 @@ class LaunchPrograms(KernelPass):
         block = b.term(b.index("block", 0, I32)).cast(dtype)
 
         def program(number: Term) -> None:
-            found = _coordinates(number, [b.term(b.host(count, dtype)) for count in counts], order, band, BAND // size)
+            found = _coordinates(number, [b.term(b.host(count, dtype)) for count in counts], order, band, tallest)
             for op in body:
                 b.insert(op)
             if band and is_paired:

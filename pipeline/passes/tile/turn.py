@@ -7,8 +7,9 @@ The transposes cost nothing, since layouts follow them.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kir, tile
 from ...dialects.kir import Builder, dtype_of, shape_of
@@ -34,8 +35,8 @@ class TurnProducts(TargetPass):
         if all(self.is_better_turned(op, kernel.launch.warps, windows) for op in products):
             for op in products:
                 tiles = tile.Tiles(Builder.before(op))
-                turned = (tiles.transpose(value, (1, 0)) for value in (op.b, op.a, op.accumulator))
-                kir.replace(op, [tiles.transpose(tiles.mma(*turned, op.tf32), (1, 0))])
+                first, second, sums = (tiles.transpose(value, (1, 0)) for value in (op.b, op.a, op.accumulator))
+                kir.replace(op, [tiles.transpose(tiles.mma(first, second, sums, op.tf32), (1, 0))])
 
     def is_better_turned(self, op: tile.MmaOp, warps: int, windows: Windows) -> bool:
         (rows, columns), first = shape_of(op.result), loaded(op.a)
@@ -45,14 +46,17 @@ class TurnProducts(TargetPass):
         if not fits or columns % (_GROUP_ROWS * max(warps // GROUP, 2)) or not isinstance(op.parent_op(), kir.ForOp):
             return False
 
+        @cache
         def is_fetched(value: SSAValue, depth: int = 8) -> bool:
             maker = value.owner
             if not kir.is_tile(value) or isinstance(maker, kir.ConstOp | kir.PackOp):
                 return True
             if isinstance(maker, tile.LoadOp):
                 return block_of(value) is not op.parent or is_line(value) or not windows.why_not_copied(maker)
-            is_local = isinstance(maker, kir.ScalarOp | tile.BroadcastOp) or is_rearranged(maker)
-            return depth > 0 and is_local and all(is_fetched(one, depth - 1) for one in maker.operands)
+            if not (isinstance(maker, kir.ScalarOp | tile.BroadcastOp) or is_rearranged(maker)):
+                return False
+            assert isinstance(maker, Operation)
+            return depth > 0 and all(is_fetched(one, depth - 1) for one in maker.operands)
 
         is_computed = not loaded(op.b) and block_of(op.b) is op.parent
-        return bool(first) and not windows.why_not_copied(first.load) and is_computed and is_fetched(op.b)
+        return first is not None and not windows.why_not_copied(first.load) and is_computed and is_fetched(op.b)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -56,14 +57,16 @@ def window(crew: Crew, op: tile.WindowOp, operands: kir.Values, most: int) -> ki
     """`operands` are the op's own, lowered. `most` is the longest run that its alignment allows."""
     b, rank = crew.b, len(op.shape)
     layout = layout_of(tiling_of(op.value if op.writes else op.results[0]))
-    spans, value = spans_of(operands, rank), operands[1 + 4 * rank]
+    spans, value, given = spans_of(operands, rank), operands[1 + 4 * rank], layout
     if op.writes and op.memory.space == "global" and "mma" in crew.target.features:
         layout, value = _lengthen_runs(crew, layout, value, unit_axis(op.memory), most)
     run = run_in(layout, unit_axis(op.memory), most)
     indexes, inside = locate(crew, spans, op.shape, layout, run, operands[-1] if op.mask else None)
     mode = dataclasses.replace(op.mode, align=run * op.memory.dtype.size if run > 1 else 0)
     if op.writes:
-        b.store(operands[0], indexes, value, crew.both(inside, crew.owns(layout)), mode)
+        store = partial(b.store, operands[0], indexes, value, crew.both(inside, crew.owns(layout)), mode)
+        # After a trade, the branch keeps NVIDIA's assembler from holding every address while the values are computed.
+        crew.when(None if layout is given else b.any(inside), store)
         return []
     found: SSAValue = b.access(kir.LoadOp, operands[0], indexes, (), inside, mode, layout.count).results[0]
     if not is_zero(value):
