@@ -44,7 +44,7 @@ def assign(to: ruda.Tensor, source: ruda.Tensor) -> ruda.Tensor:
 
 
 def harmless(call: Call, tensor: Any) -> Any:
-    """One misaligned tensor would take the wide accesses from all the others of its launch."""
+    """A misaligned tensor would cost its launch a variant of its own, and thread code all its wide accesses."""
     if tensor is None or tensor.dtype.itemsize not in tensor.strides:
         return tensor
     unit = max(axis for axis, stride in enumerate(tensor.strides) if stride == tensor.dtype.itemsize)

@@ -66,12 +66,13 @@ def test_halves_that_lanes_trade_before_a_store(piece, order):
     @ruda.kernel
     def once(a, b, c):
         (row, col), (m, n) = c.origin, c.shape
-        c.store(tile.load(a, (row, 0), (m, 16)) @ tile.load(b, (0, col), (16, n)))
+        sums = tile.load(a, (row, 0), (m, 16)) @ tile.load(b, (0, col), (16, n))
+        c.store(abs(sums) if n == 96 else sums)
 
     a, b = whole(56, 16, dtype=ruda.f16), whole(16, 104, dtype=ruda.f16, seed=1)
     c = Placed(np.ones((56, 104), ruda.f16), order)
     once.tuned(warps=2)(Placed(a).tensor, Placed(b).tensor, ruda.partition(c.tensor, piece))
-    assert_equal(c.numpy(), exact(a) @ exact(b))
+    assert_equal(c.numpy(), (abs if piece[1] == 96 else np.asarray)(exact(a) @ exact(b)))
 
 
 @pytest.mark.parametrize(("dtype", "piece"), [(ruda.f16, (128, 48)), (ruda.f32, (64, 64))])

@@ -84,7 +84,7 @@ def paged_attention(
         most = table.shape[1] * page // _LEAST_SPAN if head_size(width) >= width else 1
         splits = max(min(ruda.cdiv(_PROGRAMS * call.capabilities.processors, programs), most, 256), 1)
         scale, sizes = max(size, 1) ** -0.5 if scale is None else float(scale), (page, n, round_up(max(size, 1), 32))
-        # Rows of the table that were not aligned would narrow all of the launch's accesses.
+        # Rows of the table that were not aligned would need variants of their own.
         flat = (harmless(call, call.reshape(one, (one.size,))) for one in (table, counts))
         arguments = (q, k, v, *flat, table.shape[1]), scale, splits, sizes
         kernel = kernel_for(_decode, q.dtype.itemsize == 2)

@@ -65,8 +65,10 @@ def window(crew: Crew, op: tile.WindowOp, operands: kir.Values, most: int) -> ki
     mode = dataclasses.replace(op.mode, align=run * op.memory.dtype.size if run > 1 else 0)
     if op.writes:
         store = partial(b.store, operands[0], indexes, value, crew.both(inside, crew.owns(layout)), mode)
-        # After a trade, the branch keeps NVIDIA's assembler from holding every address while the values are computed.
-        crew.when(None if layout is given else b.any(inside), store)
+        # After a trade, a branch keeps NVIDIA's assembler from holding every address while it computes the values.
+        cast = kir.defined_by(op.value, "cast")
+        is_computed = isinstance((cast.operands[0] if cast else op.value).owner, kir.ScalarOp)
+        crew.when(b.any(inside) if is_computed and layout is not given else None, store)
         return []
     found: SSAValue = b.access(kir.LoadOp, operands[0], indexes, (), inside, mode, layout.count).results[0]
     if not is_zero(value):
