@@ -20,8 +20,8 @@ TABLE_LIMIT = 1 << 16
 WARP_LIMIT = 64
 """The most different warps and rounds to look at for one access."""
 
-WEIGHT_LIMIT = 1 << 12
-"""An index that is made in a longer way has no pattern to point out."""
+WEIGHT_LIMIT, TEST_LIMIT = 1 << 12, 32
+"""An index that is made in a longer way, or under more conditions, has no pattern to point out."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ class Patterns:
 
     def _pattern(self, access: Access) -> Pattern | None:
         if any(symbol.weight > WEIGHT_LIMIT for poly in (*access.index, access.guard) for symbol in symbols(poly)):
+            return None
+        if len(conjuncts(access.guard)) > TEST_LIMIT:
             return None
         index = list(map(self._renamed, access.index))
         moving = [Poly({m: c for m, c in poly.terms.items() if scope_of(m) is Scope.THREAD}) for poly in index]
