@@ -73,7 +73,8 @@ class Uniformity:
         self._kernel, self._multiples = kernel, _promised_multiples(kernel)
         self._memories: dict[SSAValue, Level] = {}
         self._wanted: set[SSAValue | Operation] = set()
-        self._to_visit: dict[Block | None, list[Operation]] = {}
+        self._to_visit: dict[Block, list[Operation]] = {}
+        self._depths: dict[Block, int] = {}
         self._places: dict[Operation, int] = {}
         self._changed = False
 
@@ -94,13 +95,35 @@ class Uniformity:
         self._wanted, self._to_visit, self._changed = {*new}, {}, bool(new)
         for value in new:
             op = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
-            while op is not None and op not in self._wanted:
-                self._wanted.add(op)
-                self._to_visit.setdefault(op.parent, []).append(op)
-                op = op.parent_op()
-        while self._changed:
+            if op is not None and not op.operands and not op.regions:
+                self._spreads[value] = self._result(op)
+            elif op is not None and op is not self._kernel:
+                self._want(op)
+        # The visit starts at the innermost block that holds them all, since the top may be far away.
+        levels: dict[int, set[Block]] = {}
+        for block in self._to_visit:
+            levels.setdefault(self._depth(block), set()).add(block)
+        depth = max(levels, default=0)
+        while len(blocks := levels.pop(depth, set())) > 1 or levels:
+            depth -= 1
+            holders = filter(None, (block.parent_op() for block in blocks))
+            levels.setdefault(depth, set()).update(map(self._want, holders))
+        while self._changed and blocks:
             self._changed = False
-            self._visit(self._kernel.body)
+            self._visit(*blocks)
+
+    def _want(self, op: Operation) -> Block:
+        assert op.parent is not None
+        if op not in self._wanted:
+            self._wanted.add(op)
+            self._to_visit.setdefault(op.parent, []).append(op)
+        return op.parent
+
+    def _depth(self, block: Block) -> int:
+        if block not in self._depths:
+            outer = block.parent_block()
+            self._depths[block] = self._depth(outer) + 1 if outer else 0
+        return self._depths[block]
 
     def _level(self, spread: _Spread) -> Level:
         return max(spread.base, self._table_level(spread.table)) if spread.table.ndim else spread.base
