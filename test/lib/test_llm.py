@@ -1,17 +1,21 @@
 """The engine in examples/llm, beside transformers."""
 
 import importlib
+import itertools
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import ruda
+from ruda.driver import plans
+from ruda.driver.kernel import Launch
 
 if not os.environ.get("CI"):
     pytest.importorskip("transformers", reason="transformers is not installed")
@@ -81,6 +85,27 @@ def test_the_logits_are_those_of_transformers(engine, client, torch, tmp_path, n
         assert error < {"f32": 1e-4, "bf16": 0.1}[dtype], place
         model.token[0] = tokens[place]
         model.decode()
+
+
+@pytest.mark.only("cpu", "cuda")
+def test_later_prompts_follow_plans_and_the_kept_graph_and_give_what_a_new_engine_does(engine, client, tmp_path):
+    saved(tmp_path, "qwen3")
+    checkpoint = engine.checkpoint.Checkpoint(str(tmp_path))
+    weights = checkpoint.load(client, ruda.f32)
+
+    def answer(model, prompt):
+        tokens = list(itertools.islice(model.generate(prompt, engine.sampler.Sampler()), 4))
+        return tokens, model.logits.numpy().tobytes()
+
+    prompts, expected = np.random.default_rng(0).integers(300, size=(3, 317)).tolist(), []
+    for prompt in prompts:
+        plans.forget()
+        expected.append(answer(engine.model.Model(checkpoint.architecture, weights, 400), prompt))
+    used = engine.model.Model(checkpoint.architecture, weights, 400)
+    assert answer(used, prompts[0]) == expected[0]
+    with mock.patch.object(Launch, "__call__", autospec=True, side_effect=Launch.__call__) as launch:
+        assert [answer(used, prompt) for prompt in prompts[1:]] == expected[1:]
+    assert not {"rotate", "gate"} & {call.args[0]._kernel.__name__ for call in launch.call_args_list}
 
 
 @pytest.mark.only("cpu")
