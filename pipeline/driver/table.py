@@ -68,6 +68,7 @@ PASSES |= {
     "split-vectors": "lanes.split.SplitVectors",
     "coarsen": "lanes.coarsen.Coarsen",
     "merge-accesses": "lanes.merge.MergeAccesses",
+    "split-offsets": "lanes.offsets.SplitOffsets",
     "stream-loads": "lanes.streams.StreamLoads",
     "flatten-grid": "lanes.grid.FlattenGrid",
     "fold-grid": "lanes.grid.FoldGrid",
@@ -139,6 +140,7 @@ _NATIVE = (
     *_SCHEDULE,
     *_FLATTEN,
     *("name-barriers", "lower-for", "expand-warps", "expand-atomics", "coarsen", "merge-accesses", "flatten-grid"),
+    "split-offsets",
     *_FINISH,
 )
 
@@ -151,7 +153,7 @@ _SHADER = (
     *_SCHEDULE,
     *_FLATTEN,
     *("hoist-to-host", "check-support", "lower-for", "expand-warps", "expand-atomics"),
-    *("coarsen", "flatten-grid", "fold-grid", "limit-nesting"),
+    *("coarsen", "merge-accesses", "flatten-grid", "fold-grid", "limit-nesting"),
 )
 
 _WORDS = ("pack-words", "legalize-scalars", "pin-casts", "split-values", *_FINISH)

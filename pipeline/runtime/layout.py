@@ -44,7 +44,8 @@ class Layout:
         self.low = sum(reach for reach in reaches if reach < 0)
         self.high = sum(reach for reach in reaches if reach > 0) + (dtype.size if self.size else 0)
         """The elements lie in the bytes [low, high)."""
-        self.narrow = max([(self.high - self.low) // dtype.size, *shape]) <= NARROW_LIMIT
+        # Offsets count the parts of complex elements.
+        self.narrow = max([(self.high - self.low) // dtype.part.size, *shape]) <= NARROW_LIMIT
 
         self.is_nested = not self.size or _is_nested(shape, taken, dtype.size)
         """Each step clears all that the smaller ones reach, as in any slice or transpose of a dense array."""

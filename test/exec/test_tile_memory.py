@@ -156,6 +156,17 @@ def test_a_store_broadcasts_and_casts():
         assert_equal(out, np.broadcast_to(want, out.shape))
 
 
+@pytest.mark.parametrize("dtype", [ruda.i8, ruda.bf16, ruda.f32])
+def test_a_long_row_off_alignment_is_filled_at_both_ends(dtype):
+    @ruda.kernel
+    def shift(x, out):
+        out.store(tile.load(x, (out.origin[0], -300), out.shape, fill=-3))
+
+    x, out = whole(3, 1501, dtype=dtype), np.zeros((3, 2048), dtype)
+    shift(x, ruda.partition(out, (1, 2048)))
+    assert_equal(out, np.pad(x, ((0, 0), (300, 247)), constant_values=-3))
+
+
 def test_the_fill_counts_in_reductions():
     @ruda.kernel
     def summarize(x, out, fill):

@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...core import dtypes
 from ...core.artifact import Code
-from ...core.dtypes import I32, U32, U64, DType
+from ...core.dtypes import I32, U32, U64, DType, Number
 from ...core.externs import Call
 from ...core.targets import Target
 from ...dialects import kir, nv
@@ -24,6 +24,9 @@ from .instructions import Instruction, instructions, predicated, streamed
 from .kernels import atomic_instruction, plan, warp_instruction
 
 _BITWISE = ("and", "or", "xor", "select")
+
+_PREDICATES = 7
+"""Of each thread."""
 
 _OPAQUE = Instruction("mov.b32 %0, %1;", (I32,), (I32,), pure=False)
 """A compiler would make a symbol's address anew in each loop, which on Hopper means reading a special register."""
@@ -206,6 +209,8 @@ class NvidiaPrinter(LanePrinter[V]):
         return [self.released(result, [next(outputs) for _ in registers]) for result, registers in pairs]
 
     def scalar(self, op: kir.ScalarOp, operands: Sequence[Sequence[V]]) -> Sequence[V]:
+        if op.row.name == "select" and _fill_of(op.operands[1].owner) is not None:
+            return operands[1]
         name, source, to = spelling = spelling_of(op)
         if (row := self.instructions.get(spelling)) and not _resizes_a_floats_bits(op):
             return self._by_instruction(op, row, operands)
@@ -266,13 +271,15 @@ class NvidiaPrinter(LanePrinter[V]):
         (dtype, lanes), space = describe_type((*op.results, *op.values)[0].type), op.memory.space
         if not lanes or isinstance(op, kir.AtomicOp) or space not in ("global", "shared"):
             return super().access(op)
-        loaded: list[V] = []
+        loaded, fill = list[V](), _fill_of(op)
         for piece in pieces(op, self.target.vector_bytes):
             unit = _unsigned(min(32, piece.length * dtype.bits)) if _is_narrow(dtype) and piece.length > 1 else dtype
             count = piece.length * dtype.bits // unit.bits
             given = [
                 word for value in op.values for word in self.merged(self.values[value][piece.lanes], dtype, unit.bits)
             ]
+            if fill is not None:
+                given = list(self.merged([self.literal(fill, dtype)] * piece.length, dtype, unit.bits))
             if op.mask:
                 pointer = I32 if space == "shared" else U64
                 row = predicated(space, pointer, unit, count, op.writes, op.base in self.plan.read_only)
@@ -287,6 +294,25 @@ class NvidiaPrinter(LanePrinter[V]):
 
     def _allows(self, op: kir.AccessOp, load: Instruction) -> bool:
         return op.base in self.plan.read_only and load.version <= (self.target.version or load.version)
+
+
+def _fill_of(op: object) -> Number | None:
+    """The constant that a load's only user puts in the lanes that are masked out.
+
+    They can hold it from the start. Else each mask must outlive its load, and loads wait for a free predicate.
+    """
+    if not isinstance(op, kir.LoadOp) or not op.mask or op.memory.space not in ("global", "shared"):
+        return None
+    if (masks := kir.lanes_of(op.mask) or 1) < _PREDICATES:
+        return None
+    lanes, user = kir.lanes_of(op.results[0]), op.results[0].get_user_of_unique_use()
+    if not lanes or not isinstance(user, kir.ScalarOp) or user.row.name != "select":
+        return None
+    condition, _, fill = user.operands
+    spread = [lane * masks // lanes for lane in range(lanes)]
+    pick = condition.owner
+    is_spread = isinstance(pick, kir.PickOp) and (*pick.operands, *pick.numbers) == (op.mask, *spread)
+    return kir.constant_of(fill) if condition is op.mask or is_spread else None
 
 
 def _groups(lanes: Sequence[V], count: int) -> list[Sequence[V]]:

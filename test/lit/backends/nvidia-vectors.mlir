@@ -27,6 +27,23 @@ kir.kernel @runs(%x: !kir.buffer<?xbf16>, %y: !kir.buffer<?xbf16>) blocks(1) thr
   kir.store %y[%at], %filled if %inside align 16
 }
 
+// With more masks than predicates, the lanes start as the fill, so that no mask is needed after its load.
+// BOTH-LABEL: ruda_filled(
+// PTX:          mov.b32 {{.*}}, {{0fC0200000|-1071644672}};
+// PTX-NOT:      selp{{.*(0fC0200000|-1071644672)}}
+// CUDA-COUNT-8: = -2.5f;
+// CUDA-NOT:     ?
+kir.kernel @filled(%x: !kir.buffer<?xf32>, %y: !kir.buffer<?xf32>) blocks(1) threads(32, 1, 1) legal {
+  %n = kir.host shape(x, 0) : i32
+  %at = kir.lanes [0, 32, 64, 96, 128, 160, 192, 224] : vector<8xi32>
+  %ends = kir.pack %n : vector<8xi32>
+  %inside = kir.lt %at, %ends : vector<8xi1>
+  %v = kir.load %x[%at] if %inside : vector<8xf32>
+  %fill = kir.const -2.5 : vector<8xf32>
+  %filled = kir.select %inside, %v, %fill : vector<8xf32>
+  kir.store %y[%at], %filled
+}
+
 // BOTH-LABEL: ruda_widths(
 kir.kernel @widths(%x: !kir.buffer<?xf8E4M3FN>, %h: !kir.buffer<?xf16>, %y: !kir.buffer<?xf32>) blocks(1) threads(32, 1, 1) legal {
   %t = kir.index thread 0 : i32

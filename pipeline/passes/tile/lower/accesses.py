@@ -20,6 +20,9 @@ from .moves import Side, exchange
 _LONGEST_STEP = 256
 """With no more, the distances within a tile fit 32 bits."""
 
+_FEW_STEPS = 8
+"""One comparison tests both ends of a window, but it takes a register for each step along the axis."""
+
 
 def locate(
     crew: Crew, spans: Sequence[tile.Span], shape: Shape, layout: Layout, run: int, mask: SSAValue | None
@@ -35,7 +38,10 @@ def locate(
             indexes.append(crew.spread(b.scalar("add", b.cast(first, dtype), b.cast(own, dtype)), steps))
             start, end = (_clamped(crew, edge, first, shape[axis] * by) for edge in (low, high))
             count, skipped = b.scalar("max", b.scalar("sub", end, start), 0), b.scalar("sub", own, start)
-            masks.append(b.scalar("within", crew.spread(skipped, steps), b.splat(count, len(steps))))
+            if len(set(steps)) > _FEW_STEPS:
+                masks += crew.below(steps, b.scalar("sub", end, own)), crew.below(-1 - steps, skipped)
+            else:
+                masks.append(b.scalar("within", crew.spread(skipped, steps), b.splat(count, len(steps))))
         else:
             lanes, place = len(steps), crew.spread(b.cast(own, I64), steps)
             index = b.scalar("add", b.splat(first, lanes), b.scalar("mul", place, b.splat(step, lanes)))
