@@ -10,7 +10,9 @@ from sampling import TAKES_ALL, rank
 
 ONE_IN = {
     "exec/test_idioms": 3,
+    "exec/test_lanes": 2,
     "exec/test_programs": 5,
+    "exec/test_promotion": 2,
     "exec/test_random_blocks": 3,
     "exec/test_random_indexes": 3,
     "exec/test_rust": 4,
@@ -19,26 +21,28 @@ ONE_IN = {
     "exec/test_tile_boxes": 3,
     "exec/test_tile_fusions": 2,
     "exec/test_tile_memory": 2,
-    "exec/test_tile_products": 3,
+    "exec/test_tile_products": 5,
     "exec/test_tile_programs": 4,
-    "exec/test_tile_values": 2,
+    "exec/test_tile_values": 4,
     "lib": 16,
     "lib/test_calls": 1,
     "lib/test_ccl::test_several_ranks": 0,
     "lib/test_ccl::test_the_heat_solver_gives_one_answer_on_any_number_of_ranks": 0,
-    "lib/test_gallery": 1,
+    "lib/test_gallery": 3,
     "lib/test_llm": 0,
     "unit/test_bench_kernels": 12,
     "unit/test_buffers": 5,
     "unit/test_cache": 3,
     "unit/test_cache::test_new_processes_share_it_and_import_no_compiler": 0,
+    "unit/test_commands": 3,
     "unit/test_demo": 3,
     "unit/test_emulator": 3,
     "unit/test_examples": 0,
     "unit/test_extern::test_cccl_is_inlined_under_nvrtc_and_called_under_ptx": 0,
     "unit/test_extern::test_the_mathdx_example_links": 0,
     "unit/test_fuzz": 4,
-    "unit/test_manual::test_a_pages_code_runs_and_says_what_the_page_shows": 8,
+    "unit/test_hip::test_a_crash_in_the_compiler_is_an_error_and_the_next_compile_works": 0,
+    "unit/test_manual::test_a_pages_code_runs_and_says_what_the_page_shows": 16,
     "unit/test_mlir": 6,
     "unit/test_mock_gpus::test_the_cuda_device_on_a_mock_driver": 4,
     "unit/test_mock_gpus::test_the_hip_device_on_a_mock_runtime": 0,
@@ -56,7 +60,7 @@ ONE_IN = {
 """For a function, or else its file, or else its folder. Those not named keep every case."""
 
 _MAIN = ("cpu", "cuda", "hip")
-_ONE_IN_ON = {"sim": 3, "emulated-sm_90a": 3, "emulated": 6}
+_ONE_IN_ON = {"sim": 4, "emulated-sm_90a": 3, "emulated": 6}
 _ONE_IN_ELSEWHERE = 12
 """Of the sample that such a device takes anyway. It starts another compiler for each kernel."""
 
