@@ -106,7 +106,7 @@ def kernels():
         text = path.read_text()
         for pattern, replacement in config.substitutions:
             text = re.sub(pattern, replacement, text) if "SCHEDULE" in pattern else text
-        commands = re.findall(r"ruda-opt (%\S+) (-[pt] (?:'.*?'|\S+))", text) or [("%s", "-p simplify")]
+        commands = re.findall(r"ruda-opt (%s|%S\S+) (-[pt] (?:'.*?'|\S+))", text) or [("%s", "-p simplify")]
         for file, options in commands:
             source = text if file == "%s" else Path(file.replace("%S", str(path.parent))).read_text()
             source = re.sub(r" loc\(.*|(?m:^\s*//.*\n)", "", source) if "loc" not in path.name else source
