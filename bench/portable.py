@@ -94,5 +94,9 @@ BENCHMARKS = [
     Benchmark("warp-sum", "cuda", warp_sum, 0.9),
     Benchmark("softmax-f32", "cuda", softmax, 0.9),
     Benchmark("matmul-f32", "cuBLAS", partial(matmul, torch.float32), 0.6),
-    *[Benchmark("matmul-f16", "cuBLAS", partial(matmul, torch.float16), 0.4)] * (DEVICE == "vulkan"),
 ]
+if DEVICE == "vulkan":
+    BENCHMARKS += [
+        Benchmark("matmul-f16", "cuBLAS", partial(matmul, torch.float16), 0.4),
+        Benchmark("matmul-f16-wide", "cuBLAS", partial(matmul, torch.float16, tile_kernels.WIDE), 0.4),
+    ]

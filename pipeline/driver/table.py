@@ -78,6 +78,7 @@ PASSES |= {
     "legalize-scalars": "legalize.scalars.LegalizeScalars",
     "check-support": "legalize.support.CheckSupport",
     "unmask-loads": "legalize.masks.UnmaskLoads",
+    "hoist-indexes": "legalize.invariants.HoistIndexes",
     "limit-nesting": "legalize.nesting.LimitNesting",
     "limit-braces": "legalize.nesting.LimitBraces",
     "pack-words": "words.memory.PackWords",
@@ -160,7 +161,7 @@ _WORDS = ("pack-words", "legalize-scalars", "pin-casts", "split-values", *_FINIS
 """From there to the types that a shader has."""
 
 # SPIR-V's masked loads are faster left as they are.
-_WGSL = (*_SHADER, "unmask-loads", *_WORDS, "pin-floats", "simplify")
+_WGSL = (*_SHADER, "unmask-loads", *_WORDS, "pin-floats", "simplify", "hoist-indexes")
 
 # Atomics are expanded after vectorising, so that each lane's compare-and-swap loop ends before the next lane's starts.
 _CPU = (
@@ -203,7 +204,7 @@ ROUTES |= {
     "ptx": Route("llvm.ptx.BACKEND", _NVIDIA, ("ask-alignment",)),
     "cuda": Route("clike.cuda.BACKEND", _NVIDIA, ("ask-alignment",)),
     "hip": Route("clike.hip.BACKEND", (*_NATIVE, "limit-braces"), ("ask-alignment",)),
-    "spirv": Route("spirv.backend.BACKEND", _SHADER + _WORDS, ("ask-alignment",)),
+    "spirv": Route("spirv.backend.BACKEND", (*_SHADER, *_WORDS, "hoist-indexes"), ("ask-alignment",)),
     "wgsl": Route("clike.wgsl.BACKEND", _WGSL, ("ask-alignment",)),
     "mlir": Route("mlir.backend.BACKEND", _MLIR, ("ask-alignment",)),
     # The interpreter is the judge of the other passes, so it relies on as few as it can.

@@ -64,11 +64,15 @@ class Prefetch(KernelPass):
         prune(kernel)
 
 
+def carry(loop: kir.ForOp, initial: SSAValue) -> SSAValue:
+    """One more value round the loop. The caller yields the next."""
+    kir.add_operands(loop, initial)
+    kir.add_result(loop, initial.type)
+    return loop.body.insert_arg(initial.type, len(loop.body.args))
+
+
 def carry_ticket(loop: kir.ForOp) -> SSAValue:
-    """It starts as 0. The caller yields the next."""
-    kir.add_operands(loop, Builder.before(loop).const(0, I32))
-    kir.add_result(loop, kir.value_type(I32))
-    return loop.body.insert_arg(kir.value_type(I32), len(loop.body.args))
+    return carry(loop, Builder.before(loop).const(0, I32))
 
 
 def retire(stages: list[tile.StageOp], ticket: SSAValue) -> None:

@@ -25,5 +25,11 @@
 // LOWERED:          kir.for
 // LOWERED-COUNT-6:    coop.load
 // LOWERED-COUNT-8:   coop.multiply
+// The last products run beside the stores of the next factors, and past the round's end.
+// LOWERED:            kir.barrier
+// LOWERED-COUNT-2:    kir.store
+// LOWERED:            coop.multiply
+// LOWERED:            kir.barrier
+// LOWERED-NEXT:       coop.multiply
 // LOWERED:          {{^ +[}]}}
 // LOWERED-COUNT-8: coop.store {{.*}} [16, 1]

@@ -1,5 +1,6 @@
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_75, preload) | filecheck %s
 // RUN: sed 's/aligned tiles/& stages(1)/' %S/Inputs/matmul.ir | ruda-opt %SCHEDULE(sm_75, preload) | filecheck %s --check-prefix=ONE
+// RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(coop, preload) | filecheck %s --check-prefix=CARRIED
 
 // CHECK:         kir.if
 // CHECK-COUNT-2:   tile.stage {{.*}} [early]
@@ -21,3 +22,13 @@
 // ONE-NEXT:      kir.barrier
 // ONE-COUNT-2:   tile.stage
 // ONE-NEXT:      kir.barrier
+
+// Cooperative matrices store the factors that the round before loaded.
+// CARRIED:         kir.for {{.*}} (%acc = %{{[^,]*}}, %[[A:[0-9]+]] = %{{[^,]*}}, %[[B:[0-9]+]] =
+// CARRIED-NOT:       tile.load
+// CARRIED:           tile.product
+// CARRIED-NEXT:      kir.barrier
+// CARRIED-NEXT:      tile.stage {{.*}}, %[[A]] [early]
+// CARRIED-NEXT:      tile.stage {{.*}}, %[[B]] [early]
+// CARRIED-COUNT-2:   tile.load
+// CARRIED-NEXT:      kir.barrier

@@ -25,7 +25,7 @@ from . import accesses, homes, moves, products, reductions
 from .copies import Rings
 from .crew import Crew
 from .division import divide_by_few, has_few_divisors
-from .matrices import Sums
+from .matrices import Sums, delay_products
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,9 @@ class _Lowerer:
         for value in terminator(block).operands:
             if isinstance(op := value.owner, tile.ProductOp) and op.atom == "mma" and value.has_one_use():
                 products.sink_last_step(self.values[value], self.b)
+        # Narrower warps are mostly lavapipe's, which takes minutes to compile products that pass a barrier.
+        if self.crew.target.warp_size >= WARP and any(isinstance(op, tile.StageOp) and op.is_early for op in block.ops):
+            delay_products(self.b)
         self.b.location = location
         return self.lowered(terminator(block).operands)
 

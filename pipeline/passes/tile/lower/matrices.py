@@ -8,11 +8,37 @@ from xdsl.ir import SSAValue
 from ....core import dtypes
 from ....core.layouts import offsets
 from ....dialects import coop, kir
-from ....dialects.kir import Mode
+from ....dialects.kir import Builder, Mode
 from ..atoms import A, B, Factor, M, N, matrix_scratch
 from ..digits import layout_of, run_in, weighted
 from .crew import Crew
 from .homes import Slot
+
+_DELAYED = 16
+"""The products that outlast a round's stores to shared memory. Their factors hold registers meanwhile."""
+
+
+def delay_products(end: Builder) -> None:
+    """Move a round's last products past its barriers, so that they run while the next factors are stored.
+
+    A quarter of them pass the last barrier too, and cover the next round's start.
+    """
+    products, barriers = list[coop.MultiplyOp](), list[kir.BarrierOp]()
+    for op in reversed(end.block.ops):
+        if isinstance(op, coop.MultiplyOp):
+            products.append(op)
+        elif isinstance(op, kir.BarrierOp):
+            barriers.append(op)
+        elif op.regions or (isinstance(op, coop.FillOp | coop.AccessOp) and _holds_sums(op.operands[0])):
+            break
+    count = min(_DELAYED, len(products) // 2) if barriers else 0
+    for from_last in reversed(range(count)):
+        b = end if from_last < count // 4 else Builder.before(barriers[0])
+        b.insert(end.block.detach_op(products[from_last]))
+
+
+def _holds_sums(matrix: SSAValue) -> bool:
+    return coop.matrix_of(matrix).use == "sums"
 
 
 class Sums:
