@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 from programs import indent, load
-from tile_samples import ARRANGEMENTS, Placed, assert_equal
+from samples.tiles import ARRANGEMENTS, Placed, assert_equal
 
 import ruda
 

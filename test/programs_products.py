@@ -10,7 +10,7 @@ import types
 
 import numpy as np
 from programs import indent, load
-from tile_samples import Placed, assert_equal, paste, whole, window
+from samples.tiles import Placed, assert_equal, paste, whole, window
 
 import ruda
 from ruda import tile

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from programs import load
+from samples.tiles import Placed, assert_equal, paste, whole, window
 from tile_programs import TileProgram
 from tile_programs_writer import HOLDS, STORED_BOUND, accumulator
-from tile_samples import Placed, assert_equal, paste, whole, window
 
 import ruda
 from ruda.core import dtypes

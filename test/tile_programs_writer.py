@@ -5,7 +5,7 @@ import random
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tile_samples import ARRANGEMENTS
+from samples.tiles import ARRANGEMENTS
 
 HOLDS = {"f32": 1 << 22, "f64": 1 << 22, "f16": 2048, "bf16": 256, "i8": 127, "i16": 32767, "i32": 1 << 22}
 HOLDS |= {"i64": 1 << 22, "u8": 255, "f8e4m3": 16, "f8e5m2": 8, "bool_": 1}

@@ -9,16 +9,14 @@ import re
 import shutil
 
 import emulator
-import khronos
 import portable
 import pytest
-import rocm_tools
 import sampling
 import shim
-import toolkit
 import upstream
 from real_devices import REAL, why_absent
 from sampling import Share, is_of_tiles
+from toolchains import khronos, rocm_tools, toolkit
 
 import ruda
 from ruda.backends.nvidia.architectures import ARCHITECTURES

@@ -2,8 +2,8 @@
 
 import negations
 import numpy as np
-import odd_names
 import pytest
+from samples import odd_names
 
 import ruda
 

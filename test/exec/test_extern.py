@@ -6,7 +6,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-import toolkit
+from toolchains import toolkit
 
 import ruda
 from ruda.runtime import devices

@@ -5,11 +5,11 @@ import importlib
 import math
 import operator
 
-import conformance
 import numpy as np
 import portable
 import pytest
-from conformance import REAL_DTYPES, assert_none, differences, operands
+from samples import conformance
+from samples.conformance import REAL_DTYPES, assert_none, differences, operands
 
 import ruda
 from ruda.core.dtypes import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tile_samples import exact, floats
+from samples.tiles import exact, floats
 
 import ruda
 from ruda import tile

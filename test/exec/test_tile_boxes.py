@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tile_samples import Placed, assert_equal, exact, whole, window
+from samples.tiles import Placed, assert_equal, exact, whole, window
 
 import ruda
 from ruda import tile

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from tile_samples import Placed, assert_equal, whole
+from samples.tiles import Placed, assert_equal, whole
 
 import ruda
 from ruda import tile

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tile_samples import ARRANGEMENTS, Placed, assert_equal, paste, whole, window
+from samples.tiles import ARRANGEMENTS, Placed, assert_equal, paste, whole, window
 
 import ruda
 from ruda import tile

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tile_samples import Placed, assert_equal, assert_like_numpy, exact, floats, on_tiles, packed, whole
+from samples.tiles import Placed, assert_equal, assert_like_numpy, exact, floats, on_tiles, packed, whole
 
 import ruda
 from ruda import tile

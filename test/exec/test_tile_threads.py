@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from tile_samples import assert_equal, exact, whole
+from samples.tiles import assert_equal, exact, whole
 
 import ruda
 from ruda import tile

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import portable
 import pytest
-from tile_samples import assert_equal, assert_like_numpy, floats, on_tiles, whole
+from samples.tiles import assert_equal, assert_like_numpy, floats, on_tiles, whole
 
 import ruda
 from ruda import tile

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from blas_cases import LAYOUTS, check, random, wide
+from samples.blas import LAYOUTS, check, random, wide
 
 import ruda
 from ruda.lib import blas

@@ -5,7 +5,7 @@ import itertools
 import ml_dtypes
 import numpy as np
 import pytest
-from blas_cases import check, random, wide
+from samples.blas import check, random, wide
 
 import ruda
 from ruda.lib import blas

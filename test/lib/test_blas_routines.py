@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from blas_cases import check, random, wide
+from samples.blas import check, random, wide
 
 from ruda.lib import blas
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conv_samples import assert_like_torch, bf16, f16, f32, f64, onnx_cases, onnx_pads, seeds, torch, whole
+from samples.conv import assert_like_torch, bf16, f16, f32, f64, onnx_cases, onnx_pads, seeds, torch, whole
 
 from ruda.lib import dnn
 

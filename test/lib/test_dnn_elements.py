@@ -4,7 +4,20 @@ import math
 
 import numpy as np
 import pytest
-from layers import TOLERANCES, agree, bf16, close, exact, f16, f32, f64, integers, needs_infinities, random, torch
+from samples.layers import (
+    TOLERANCES,
+    agree,
+    bf16,
+    close,
+    exact,
+    f16,
+    f32,
+    f64,
+    integers,
+    needs_infinities,
+    random,
+    torch,
+)
 
 import ruda
 from ruda.lib import dnn

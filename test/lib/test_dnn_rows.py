@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from layers import agree, bf16, close, exact, f16, f32, f64, integers, needs_infinities, random, torch
+from samples.layers import agree, bf16, close, exact, f16, f32, f64, integers, needs_infinities, random, torch
 
 import ruda
 from ruda.lib import dnn

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sparse_cases import assert_same, numbers, of_lengths, scipy_sparse
+from samples.sparse import assert_same, numbers, of_lengths, scipy_sparse
 
 import ruda
 from ruda.lib import sparse

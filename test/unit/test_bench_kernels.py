@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import sampling
-import toolkit
+from toolchains import toolkit
 
 import ruda
 

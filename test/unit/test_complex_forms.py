@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from conformance import assert_none, random_values
+from samples.conformance import assert_none, random_values
 
 from ruda.core.dtypes import F32, F64
 from ruda.core.scalars import ROWS, Complex

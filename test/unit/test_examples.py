@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import rust
-import toolkit
+from toolchains import toolkit
 
 import ruda
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import toolkit
+from toolchains import toolkit
 
 import ruda
 from ruda.driver.commands import main

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import rocm_tools
-from spellings import emit, kernel_using
+from samples.spellings import emit, kernel_using
+from toolchains import rocm_tools
 
 import ruda
 from ruda.backends.amd.architectures import ARCHITECTURES

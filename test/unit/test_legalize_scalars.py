@@ -1,7 +1,7 @@
 """The legalizer on targets that no back end is: one with the primitives alone, and one with less."""
 
 import pytest
-from conformance import REAL_DTYPES
+from samples.conformance import REAL_DTYPES
 
 import ruda
 from ruda.core.dtypes import BF16, F32, F64, I8, I64, U32, Kind

@@ -15,8 +15,8 @@ import manual
 import numpy as np
 import pytest
 import rust
-import toolkit
 from manual import ROOT
+from toolchains import toolkit
 
 import ruda
 

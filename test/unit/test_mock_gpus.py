@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-import rocm_tools
+from toolchains import rocm_tools
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="a mock needs Linux and cc")
 

@@ -2,12 +2,10 @@
 
 import json
 
-import khronos
-import odd_names
 import pytest
-import rocm_tools
-import toolkit
 import upstream
+from samples import odd_names
+from toolchains import khronos, rocm_tools, toolkit
 
 from ruda.dialects.text import text_of
 from ruda.driver import opt

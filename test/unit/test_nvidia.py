@@ -6,8 +6,8 @@ from pathlib import Path
 import negations
 import numpy as np
 import pytest
-import toolkit
-from spellings import emit, kernel_using
+from samples.spellings import emit, kernel_using
+from toolchains import toolkit
 
 import ruda
 from ruda.backends.nvidia.architectures import ARCHITECTURES, VERSIONS

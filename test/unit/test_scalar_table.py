@@ -6,10 +6,10 @@ import runpy
 from fractions import Fraction
 from pathlib import Path
 
-import conformance
 import numpy as np
 import pytest
-from conformance import REAL_DTYPES, assert_conforms, assert_none, differences, errors_of, operands, ulp_errors
+from samples import conformance
+from samples.conformance import REAL_DTYPES, assert_conforms, assert_none, differences, errors_of, operands, ulp_errors
 
 from ruda.core.dtypes import BF16, F4E2M1, F8E4M3, F8E5M2, F8E8M0, F16, F32, F64, I64, INTEGERS, Kind
 from ruda.core.scalars import PRIMITIVES, ROWS

@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 import shim
-from spellings import emit, kernel_using
+from samples.spellings import emit, kernel_using
 
 import ruda
 from ruda.core.artifact import Artifact, Code

@@ -3,9 +3,9 @@
 import math
 import sys
 
-import khronos
 import numpy as np
 import pytest
+from toolchains import khronos
 
 import ruda
 from ruda import tile

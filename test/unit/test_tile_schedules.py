@@ -2,9 +2,9 @@
 
 import re
 
-import khronos
 import numpy as np
 import pytest
+from toolchains import khronos
 
 import ruda
 from ruda import tile

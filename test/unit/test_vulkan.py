@@ -11,9 +11,9 @@ import sys
 import time
 from pathlib import Path
 
-import khronos
 import numpy as np
 import pytest
+from toolchains import khronos
 
 import ruda
 from ruda.driver import commands

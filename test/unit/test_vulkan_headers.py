@@ -5,7 +5,7 @@ import json
 import re
 import subprocess
 
-import khronos
+from toolchains import khronos
 
 from ruda.backends.spirv import grammar
 from ruda.runtime.vulkan.loader import SIGNATURES

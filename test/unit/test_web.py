@@ -8,11 +8,11 @@ import shutil
 import subprocess
 import sys
 
-import browser
 import numpy as np
 import pytest
-from browser import Job
 from idioms import IDIOMS
+from toolchains import browser
+from toolchains.browser import Job
 
 import ruda
 from ruda import tile

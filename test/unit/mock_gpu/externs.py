@@ -1,7 +1,7 @@
 """Kernels that call C++ are linked, loaded, and kept on disk for as long as nothing has changed."""
 
 import pytest
-import toolkit
+from toolchains import toolkit
 
 import ruda
 from ruda.runtime.cuda import linking

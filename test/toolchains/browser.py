@@ -19,7 +19,7 @@ import pytest
 
 import ruda
 
-EXAMPLE = Path(__file__).parents[1] / "examples/web"
+EXAMPLE = Path(__file__).parents[2] / "examples/web"
 
 _FLAGS = "--headless", "--no-sandbox", "--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"
 _QUIET = "--disable-background-networking", "--disable-component-update", "--no-first-run", "--no-proxy-server"

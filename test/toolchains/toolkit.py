@@ -46,7 +46,7 @@ def require_linker():
 @functools.cache
 def example(name):
     """One of those that call C++."""
-    spec = importlib.util.spec_from_file_location(name, Path(__file__).parents[1] / "examples/extern" / f"{name}.py")
+    spec = importlib.util.spec_from_file_location(name, Path(__file__).parents[2] / "examples/extern" / f"{name}.py")
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     return module
 

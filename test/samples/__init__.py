@@ -1,0 +1,1 @@
+"""Inputs that several files of tests share, and the judgement of their results."""
