@@ -99,7 +99,7 @@ class _Deferral:
         is_long = b.scalar("and", b.scalar("lt", start, stop), has_more(b, loop, start, end - 1))
         waits = b.scalar("and", is_long, has_more(b, self.programs, self.programs.counter, 1))
         self.send_boxes(b, range(late.start))
-        b.if_(waits, tuple, partial(self.send_boxes, b, late))
+        b.if_(waits, tuple, partial(self.send_boxes, b, late) if late.start else partial(self.send_whole, b))
         # A box is due when this count is a multiple of the groups.
         first = b.scalar("neg", b.scalar("quot", warp_number(b), GROUP))
         kir.add_operands(loop, self.carry(b.scalar("select", waits, first, b.const(end, I32)), end))
@@ -123,6 +123,10 @@ class _Deferral:
             kir.add_result(programs, value.type)
             self.carried[value] = programs.body.insert_arg(value.type, len(programs.body.args))
         return self.carried[value]
+
+    def send_whole(self, b: Builder) -> None:
+        """This is quicker to compile than its boxes are."""
+        copy(b, [self.send], {})
 
     def send_boxes(self, b: Builder, numbers: Iterable[int], is_late: bool = False) -> None:
         send, b.location = self.send, self.send.location
