@@ -110,5 +110,5 @@ FAMILIES = {
     "arguments": Family(_repeated("v = v * v + a{k}"), 16, has_arguments=True),
     "tile_chain": Family(_repeated("v = np.maximum(v * {k}, v + 1)"), 10, "tiles"),
     "tile_sums": Family(_repeated("v = v - v.sum(axis={k} % 2, keepdims=True)"), 3, "tiles"),
-    "products": Family(_after("w = v.astype(np.float16)", _repeated("v = v.astype(np.float16) @ w + {k}")), 1, "tiles"),
+    "products": Family(_after("w = v.astype(np.float16)", _repeated("v = v.astype(np.float16) @ w + {k}")), 3, "tiles"),
 }

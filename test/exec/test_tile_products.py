@@ -1,5 +1,7 @@
 """Matrix products of every dtype, order and size."""
 
+import operator
+
 import numpy as np
 import pytest
 from samples.tiles import Placed, assert_equal, assert_like_numpy, exact, floats, on_tiles, packed, whole
@@ -333,3 +335,27 @@ def test_sums_that_are_carried_swapped_and_looked_at(dtype):
                 first, second, kept = second + left @ right, first, kept + left @ right + right @ left
             seen = seen + kept
         assert_equal(c, first + 3 * second + 5 * kept + 7 * seen)
+
+
+def test_a_chain_of_products_takes_turns_in_shared_memory():
+    """No GPU has room for all their factors at once. The weights permute, so that the result is exact."""
+
+    def chain(v, weights, load):
+        for k in ruda.unroll(range(3)):
+            v = v @ load(weights, k) + 1
+        for _ in range(len(weights) - 1):
+            v = v @ load(weights, 1) - 3
+            if len(weights) > 2:
+                v = (v + 2) @ load(weights, 2)
+        return v
+
+    @ruda.kernel
+    def kernel(x, weights, out):
+        v = tile.load(x, out.origin, out.shape)
+        out.store(chain(v, weights, lambda weights, k: tile.load(weights[k], (0, 0), (128, 128))))
+
+    rng = np.random.default_rng(0)
+    x, out = rng.integers(-9, 9, (2, 100, 128)).astype(np.float32)
+    weights = np.stack([rng.permutation(np.eye(128, dtype=np.float32)) for _ in range(3)])
+    kernel(x, weights, ruda.partition(out, (32, 128)))
+    np.testing.assert_array_equal(out, chain(x, weights, operator.getitem))

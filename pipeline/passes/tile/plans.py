@@ -1,5 +1,6 @@
 """How deep a slice of K each product takes at a time, so that all their factors fit in shared memory."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from xdsl.ir import SSAValue
@@ -35,6 +36,8 @@ class Plan:
     depth: int
     """Of each slice of K."""
     slots: int = 1
+    is_rolled: bool = False
+    """Its slices are to be the rounds of a loop."""
 
     @classmethod
     def of(cls, op: tile.MmaOp, warps: int, target: Target, reduces: bool, is_chained: bool) -> "Plan":
@@ -69,12 +72,22 @@ class Plan:
         dtype = self.matrix.factor if self.matrix else dtype_of(self.op.result if self.atom == "fma" else value)
         return factor.home(self.atom, self.sums, dtype, self.depth, _natural_inner(value))
 
+    def sharers(self, factor: Factor) -> Hashable:
+        """Who take turns in a ring. A slice that threads store is read at once, so any product's may come next."""
+        return factor if self.atom in PLAIN and self.depth < self.length and not self.is_rolled else (self.op, factor)
+
     @property
-    def bytes(self) -> int:
+    def rings(self) -> dict[Hashable, int]:
+        """The bytes of each."""
         sides = [(B, self.op.b)] + [(A, self.op.a)] * (not self.a_in_registers)
         # A short last slice is padded in registers, and so may have rings of its own.
-        rings = 1 + (self.depth < self.length and self.length % self.depth > 0)
-        return max(rings, self.slots) * sum(tile.Ring("", self.home(*side)).slot_bytes for side in sides)
+        slots = max(1 + (self.depth < self.length and self.length % self.depth > 0), self.slots)
+        homes = {factor: self.home(factor, value) for factor, value in sides}
+        return {(self.sharers(f), home, slots): slots * tile.Ring("", home).slot_bytes for f, home in homes.items()}
+
+    @property
+    def bytes(self) -> int:
+        return sum(self.rings.values())
 
     def shrink(self) -> None:
         if self.slots > 1 and self.depth <= max(self.step, SHALLOW):
@@ -109,7 +122,8 @@ def fit(plans: list[Plan], kernel: kir.KernelOp, target: Target) -> int:
     scratch = [matrix_scratch(unit_of(plan.matrix, target), warps) for plan in plans if plan.matrix]
     # Where the kernel's own arrays leave little, scratch takes no more than half of it.
     room = limit - max([min(least_scratch(target), max(limit // 2, 0)), *scratch])
-    while (needed := sum(plan.bytes for plan in plans)) > room:
+    rings = {plan.op: plan.rings for plan in plans}
+    while (needed := sum(dict(ring for own in rings.values() for ring in own.items()).values())) > room:
         if not (divisible := [plan for plan in plans if plan.depth > plan.step or plan.slots > 1]):
             raise UnsupportedError(
                 f"the factors of this kernel's products need {needed:,} bytes of shared memory, however K is sliced,"
@@ -117,7 +131,8 @@ def fit(plans: list[Plan], kernel: kir.KernelOp, target: Target) -> int:
                 frames_of((largest := max(plans, key=lambda plan: plan.bytes)).op),
                 _remedy(plans, largest, room, warps),
             )
-        max(divisible, key=lambda plan: plan.bytes).shrink()
+        (largest := max(divisible, key=lambda plan: sum(rings[plan.op].values()))).shrink()
+        rings[largest.op] = largest.rings
     return room - needed
 
 

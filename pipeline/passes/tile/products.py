@@ -91,9 +91,8 @@ class _Stager:
             part, slots = range(start, min(start + plan.depth, length)), []
             a, second = (_slice(b, f, value, part, plan.depth) for f, value in ((A, op.a), (B, op.b)))
             for factor, whole, value in [(A, op.a, a)] * (not in_registers) + [(B, op.b, second)]:
-                slots.append(
-                    self.fill(value, plan.home(factor, whole), op, (op, factor) if value is not whole else value)
-                )
+                sharers = value if value is whole else plan.sharers(factor)
+                slots.append(self.fill(value, plan.home(factor, whole), op, sharers))
             operands = [a] * in_registers + [one for slot in slots for one in (slot.ring, slot.ticket)]
             last = step(
                 b, tile.ProductOp, [*operands, total], total.type, *plan.details, *[plan.depth] * bool(plan.matrix)
@@ -132,9 +131,12 @@ class _Stager:
 
     def fill(self, value: SSAValue, home: tile.Home, user: Operation, sharers: Hashable) -> _Filled:
         """Once for each time that the value is made, as late as can be. The same sharers take turns in one ring."""
-        if (value, home) in self.filled:
-            return self.filled[value, home]
-        place = within(block_of(value), user)
+        # What takes turns is overwritten by the next, so it is filled for one product alone.
+        filling, block = ((value, home), block_of(value)) if sharers is value else (object(), user.parent)
+        if filling in self.filled:
+            return self.filled[filling]
+        assert block is not None
+        place = within(block, user)
         engine, remark = self.engine(value, home, place)
         location = value.owner.location if isinstance(value.owner, Operation) and loaded(value) else user.location
         if (key := (sharers, home, engine)) not in self.rings:
@@ -146,14 +148,14 @@ class _Stager:
         first = place
         while isinstance(first.prev_op, tile.AcquireOp):
             first = first.prev_op
-        b, ring = Builder(block_of(value), location, first), self.rings[key]
+        b, ring = Builder(block, location, first), self.rings[key]
         ticket = step(b, tile.NextOp, [ring], ring.type).results[0]
         # Loaded only now, it need not share the registers with the other factor.
         is_reloaded = engine == "registers" and (found := loaded(value)) and not kir.is_written(found.load.base)
         staged = part_of(b, value, list(map(range, shape_of(value)))) if is_reloaded else value
         step(b, tile.StageOp, [ring, ticket, b.cast(staged, home.dtype)], None)
         step(Builder.before(place), tile.AcquireOp, [ring, ticket], None)
-        return self.filled.setdefault((value, home), _Filled(ring, ticket))
+        return self.filled.setdefault(filling, _Filled(ring, ticket))
 
     def fetch_neighbours(self, room: int) -> None:
         """What a loop loads beside its factors, as to dequantise one, is loaded ahead of its turn too."""

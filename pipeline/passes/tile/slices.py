@@ -39,6 +39,7 @@ class SliceProducts(TargetPass):
         if not (chosen := [plan for plan in plans if _can_slice(plan)]):
             return
         for plan in chosen:
+            plan.is_rolled = True
             if all(block_of(factor) is plan.op.parent for factor in (plan.op.a, plan.op.b)):
                 plan.depth = min(plan.depth, _preloaded_depth(plan, WARP * kernel.launch.warps))
                 if plan.depth < plan.length or is_in_loop(plan.op):
