@@ -83,6 +83,7 @@ PASSES |= {
     "limit-braces": "legalize.nesting.LimitBraces",
     "pack-words": "words.memory.PackWords",
     "split-values": "words.values.SplitValues",
+    "pin-shorts": "legalize.shorts.PinShorts",
     "pin-casts": "legalize.floats.PinCasts",
     "pin-floats": "legalize.floats.PinFloats",
 }
@@ -204,7 +205,7 @@ ROUTES |= {
     "ptx": Route("llvm.ptx.BACKEND", _NVIDIA, ("ask-alignment",)),
     "cuda": Route("clike.cuda.BACKEND", _NVIDIA, ("ask-alignment",)),
     "hip": Route("clike.hip.BACKEND", (*_NATIVE, "limit-braces"), ("ask-alignment",)),
-    "spirv": Route("spirv.backend.BACKEND", (*_SHADER, *_WORDS, "hoist-indexes"), ("ask-alignment",)),
+    "spirv": Route("spirv.backend.BACKEND", (*_SHADER, *_WORDS, "pin-shorts", "hoist-indexes"), ("ask-alignment",)),
     "wgsl": Route("clike.wgsl.BACKEND", _WGSL, ("ask-alignment",)),
     "mlir": Route("mlir.backend.BACKEND", _MLIR, ("ask-alignment",)),
     # The interpreter is the judge of the other passes, so it relies on as few as it can.

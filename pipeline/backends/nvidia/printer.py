@@ -14,6 +14,7 @@ from ...core.dtypes import I32, U32, U64, DType, Number
 from ...core.externs import Call
 from ...core.targets import Target
 from ...dialects import kir, nv
+from ...dialects.kir.bits import resizes_a_floats_bits
 from ...dialects.kir.types import describe_type
 from ...dialects.locations import frames_of
 from ..base import spelling_of
@@ -47,29 +48,6 @@ def _unsigned(bits: int) -> DType:
 
 def _is_narrow(dtype: DType) -> bool:
     return dtype.bits in (8, 16)
-
-
-def _converts_bits(op: object) -> bool:
-    """To or from a float."""
-    if not isinstance(op, kir.ScalarOp):
-        return False
-    name, source, to = spelling_of(op)
-    return name == "bitcast" and source.is_float != to.is_float
-
-
-def _becomes_a_float(value: SSAValue) -> bool:
-    users = dict.fromkeys(use.operation for use in value.uses)
-    return all(
-        _becomes_a_float(op.result) if isinstance(op, kir.PickOp | kir.PackOp) else _converts_bits(op) for op in users
-    )
-
-
-def _resizes_a_floats_bits(op: kir.ScalarOp) -> bool:
-    """Conversions of narrow floats need no guard against `neg.s16`, and are shorter if LLVM can see their casts."""
-    name, source, to = spelling_of(op)
-    if name != "cast" or not (source.is_integer and to.is_integer):
-        return False
-    return _converts_bits(op.operands[0].owner) if source.bits < to.bits else _becomes_a_float(op.result)
 
 
 class NvidiaPrinter(LanePrinter[V]):
@@ -212,7 +190,7 @@ class NvidiaPrinter(LanePrinter[V]):
         if op.row.name == "select" and _fill_of(op.operands[1].owner) is not None:
             return operands[1]
         name, source, to = spelling = spelling_of(op)
-        if (row := self.instructions.get(spelling)) and not _resizes_a_floats_bits(op):
+        if (row := self.instructions.get(spelling)) and not resizes_a_floats_bits(op):
             return self._by_instruction(op, row, operands)
         if _is_narrow(to) and source.bits == to.bits:
             if name == "bitcast" or (name == "cast" and source.is_integer and to.is_integer):
