@@ -19,14 +19,14 @@ from .core.errors import (
     RaceError,
     UnsupportedError,
 )
-from .driver.annotations import Const, Piece, ReadOnly
+from .driver.arguments.annotations import Const, Piece, ReadOnly
 from .driver.arguments.geometry import RudaCount, RudaDim
 from .driver.arguments.partitions import partition
-from .driver.client import ComputeClient, asarray
 from .driver.externs import extern
 from .driver.kernel import kernel
 from .driver.plans import planned
-from .driver.tensor import Tensor
+from .driver.tensors.client import ComputeClient, asarray
+from .driver.tensors.tensor import Tensor
 from .driver.tuning import autotune
 from .language import (
     ABSOLUTE_POS,

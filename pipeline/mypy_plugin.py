@@ -7,9 +7,9 @@ from mypy.plugin import AnalyzeTypeContext, Plugin
 from mypy.types import AnyType, LiteralType, RawExpressionType, Type, TypeOfAny
 
 _CLASSES = {
-    "ruda.driver.tensor.Tensor": "ruda.driver.tensor.Tensor",
-    "ruda.driver.annotations.ReadOnly": "ruda.driver.tensor.Tensor",
-    "ruda.driver.annotations.Piece": "ruda.driver.annotations.Piece",
+    "ruda.driver.tensors.tensor.Tensor": "ruda.driver.tensors.tensor.Tensor",
+    "ruda.driver.arguments.annotations.ReadOnly": "ruda.driver.tensors.tensor.Tensor",
+    "ruda.driver.arguments.annotations.Piece": "ruda.driver.arguments.annotations.Piece",
 }
 
 

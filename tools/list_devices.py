@@ -6,7 +6,7 @@ python tools/list_devices.py
 from pathlib import Path
 
 from ruda.core import dtypes
-from ruda.driver.capabilities import capabilities_of
+from ruda.driver.tensors.capabilities import capabilities_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "devices.md"
 

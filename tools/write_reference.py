@@ -18,10 +18,10 @@ import numpy as np
 import ruda
 import ruda.lib
 from ruda.driver.arguments.partitions import Partition
-from ruda.driver.capabilities import Capabilities
 from ruda.driver.export import Compiled
 from ruda.driver.kernel import Kernel, Launch
 from ruda.driver.rust.crates import Crate
+from ruda.driver.tensors.capabilities import Capabilities
 from ruda.language import positions
 from ruda.runtime.graphs import Graph
 from ruda.runtime.streams import Stream

@@ -18,7 +18,7 @@ MISSING: Any = object()
 _SETTLED = {"builtins", "math", "cmath", "operator", "functools", "itertools", "collections", "typing"}
 _SETTLED |= {"enum", "dataclasses", "numbers", "numpy", "ml_dtypes"}
 _RUDA = __name__.partition(".")[0]
-_WITH_KERNELS = f"{_RUDA}.lib.", f"{_RUDA}.driver.own_kernels."
+_WITH_KERNELS = f"{_RUDA}.lib.", f"{_RUDA}.driver.tensors.own_kernels."
 
 
 def is_settled(module: str | None) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from ..core import dtypes
 from ..core.errors import CompileError, Error
 from ..core.externs import Extern, Parameter
-from .annotations import meaning
+from .arguments.annotations import meaning
 from .callers import caller_file, raise_at_caller
 
 _LTO_MAGIC = b"\xed\x43\x4e\x7f"

@@ -14,8 +14,8 @@ from ..core.specialization import Geometry, Options, Specialization
 from ..runtime import work
 from ..runtime.device import Device, TargetName, View
 from ..runtime.tracing import TRACER, is_traced, never_traced, untraced
-from . import annotations, plans, shortcut
-from .arguments import geometry, pieces, placement
+from . import plans, shortcut
+from .arguments import annotations, geometry, pieces, placement
 from .arguments.binding import Binder
 from .arguments.options import MOST_HINTS, checked_hints, checked_options
 from .arguments.partitions import Partition

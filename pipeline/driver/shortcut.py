@@ -25,7 +25,7 @@ from .arguments.partitions import Partition
 from .arguments.placement import Traits
 from .arguments.reading import Call, Reader, converts_to, read
 from .launcher import Writer, display, unpack
-from .tensor import LentTensor, Tensor
+from .tensors.tensor import LentTensor, Tensor
 from .variants import Specialized
 
 Shortcut = Callable[[Grid | None, Sequence[Any]], bool]

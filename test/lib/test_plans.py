@@ -19,7 +19,7 @@ from lib import walks
 import ruda
 from ruda.driver import plans
 from ruda.driver.kernel import Launch
-from ruda.driver.tensor import LentTensor
+from ruda.driver.tensors.tensor import LentTensor
 from ruda.lib import blas, dnn, fft, prim, random
 
 pytestmark = pytest.mark.only("cpu", "cuda")

@@ -161,7 +161,7 @@ def test_the_largest_local_and_shared_arrays_fit(arch):
 
 
 def test_the_default_architecture_needs_no_rocm():
-    script = "import sys, numpy, ruda; from ruda.driver.own_kernels import squares as f\n"
+    script = "import sys, numpy, ruda; from ruda.driver.tensors.own_kernels import squares as f\n"
     script += "print(ruda.kernel(f).over(4).compile(numpy.zeros(4), target='hip').signature['target']['arch'])\n"
     script += "assert not [name for name in sys.modules if name.startswith(('hip', 'rocm', 'ruda.runtime.hip'))]"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "gfx942\n"

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...core.errors import CompileError, LaunchError
 from ...core.specialization import declaration_of
-from .. import annotations
+from . import annotations
 from .reading import Call, annotated_reader, read
 
 

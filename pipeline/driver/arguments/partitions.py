@@ -8,7 +8,7 @@ from typing import Any
 from ...core.errors import Error, LaunchError
 from ...runtime import arrays
 from ..callers import raise_at_caller
-from ..tensor import Tensor
+from ..tensors.tensor import Tensor
 
 MAX_LENGTH = 1 << 60
 """A piece's end then fits an i64 wherever it starts."""

@@ -30,8 +30,8 @@ from ...core.specialization import (
 )
 from ...runtime import arrays
 from ...runtime.device import View
-from ..annotations import Annotation
-from ..tensor import Tensor
+from ..tensors.tensor import Tensor
+from .annotations import Annotation
 from .partitions import Cut, Partition, require_rank
 
 Axes = tuple[int | None, ...]

@@ -14,7 +14,7 @@ from typing import Any
 from ...core.errors import CompileError, ConfigError, Error
 from ...runtime.layout import array_at, layout_of
 from .. import table
-from ..annotations import Annotation
+from ..arguments.annotations import Annotation
 from ..arguments.partitions import partition
 from ..kernel import Kernel, Launch
 from ..rust import crates, workspace

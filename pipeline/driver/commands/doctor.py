@@ -23,12 +23,13 @@ from ...core.digests import Digest
 from ...core.errors import ConfigError, DeviceError, Error
 from ...frontends.rust import CRATE
 from ...runtime import devices, environment, registers
-from .. import cache, disk, own_kernels
+from .. import cache, disk
 from ..callers import PACKAGE
-from ..client import ComputeClient
 from ..kernel import kernel
 from ..plugins.registration import SOURCES
 from ..rust import crates, toolchain
+from ..tensors import own_kernels
+from ..tensors.client import ComputeClient
 
 FORMAT = 1
 

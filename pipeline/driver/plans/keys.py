@@ -12,7 +12,7 @@ from ...core.specialization import ALIGNMENT
 from ...runtime import arrays
 from ...runtime.device import View
 from ..launcher import Text, display, unpack
-from ..tensor import LentTensor, Tensor
+from ..tensors.tensor import LentTensor, Tensor
 
 Plan = Callable[..., Any]
 """From the `Array.variables` of each array among the arguments. It gives the function's result, or else does nothing

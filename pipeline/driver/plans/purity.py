@@ -9,7 +9,7 @@ from typing import Any
 from ...core.manifest import Dependency, Manifest, Place, is_settled
 from ...runtime.device import View
 from ...runtime.work import Work
-from ..tensor import Tensor
+from ..tensors.tensor import Tensor
 from ..variants import Started
 from .keys import is_in_library, is_plain
 

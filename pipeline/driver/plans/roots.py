@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...runtime.device import View
 from ..launcher import Text
-from ..tensor import Tensor
+from ..tensors.tensor import Tensor
 from .keys import Array
 
 

@@ -19,7 +19,7 @@ from ...runtime.device import Device, Program, View
 from ...runtime.work import Work
 from .. import launcher
 from ..launcher import Text, Writer, display
-from ..tensor import Tensor
+from ..tensors.tensor import Tensor
 from ..variants import Started
 from . import purity
 from .keys import MISSED, Array, Parts, Plan, is_in_library, is_plain, is_sequence, parts_of, variables_of

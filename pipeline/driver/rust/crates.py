@@ -21,12 +21,12 @@ from ...frontends import rust
 from ...runtime.device import View
 from ...runtime.registers import LOCK
 from .. import cache, disk
-from ..annotations import ReadOnly
 from ..arguments import geometry, placement
+from ..arguments.annotations import ReadOnly
 from ..arguments.reading import Call, Decoded
 from ..callers import raise_at_caller
 from ..kernel import Kernel
-from ..tensor import Tensor
+from ..tensors.tensor import Tensor
 from . import cargo, wording, workspace
 
 _LATEST: dict[Path, tuple[str, "Crate"]] = {}

@@ -14,7 +14,7 @@ from ...runtime import arrays
 from ...runtime.device import View
 from ...runtime.layout import Layout
 from ..arguments.partitions import Partition
-from ..tensor import Tensor
+from ..tensors.tensor import Tensor
 
 _MOST_ITEMS = 64
 """A longer collection is data, and only its length counts."""

@@ -11,7 +11,7 @@ from ...runtime import devices, work
 from ...runtime.device import Borrowed, Described, View
 from ...runtime.layout import array_at
 from ...runtime.work import Observer, Work
-from .. import assignment
+from ..tensors import assignment
 
 Run = Callable[[], object]
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 
-from ..core.dtypes import DType
-from ..core.errors import LaunchError
-from ..runtime import dlpack
-from ..runtime.device import Device, View
-from ..runtime.graphs import refuse_in_capture
-from ..runtime.layout import Layout, array_at, layout_of
-from ..runtime.streams import Stream
-from ..runtime.tracing import never_traced
-from .brackets import Bracketed, DTypeT, RankT
+from ...core.dtypes import DType
+from ...core.errors import LaunchError
+from ...runtime import dlpack
+from ...runtime.device import Device, View
+from ...runtime.graphs import refuse_in_capture
+from ...runtime.layout import Layout, array_at, layout_of
+from ...runtime.streams import Stream
+from ...runtime.tracing import never_traced
+from ..arguments.brackets import Bracketed, DTypeT, RankT
 
 if TYPE_CHECKING:
     from .client import ComputeClient

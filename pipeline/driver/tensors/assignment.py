@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..core import dtypes
-from ..core.dtypes import DType
-from ..core.errors import LaunchError
-from ..runtime import arrays, work
-from ..runtime.device import Device, View
-from ..runtime.graphs import refuse_in_capture
-from ..runtime.layout import Layout, array_at, layout_of
-from ..runtime.overlap import overlap
-from ..runtime.staging import fetch, send
-from ..runtime.tracing import never_traced
-from ..runtime.work import Work
+from ...core import dtypes
+from ...core.dtypes import DType
+from ...core.errors import LaunchError
+from ...runtime import arrays, work
+from ...runtime.device import Device, View
+from ...runtime.graphs import refuse_in_capture
+from ...runtime.layout import Layout, array_at, layout_of
+from ...runtime.overlap import overlap
+from ...runtime.staging import fetch, send
+from ...runtime.tracing import never_traced
+from ...runtime.work import Work
 from . import own_kernels
 from .tensor import Tensor
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import LaunchError
-from ..runtime import devices, work
-from ..runtime.device import Device
-from ..runtime.graphs import Graph, refuse_in_capture
-from ..runtime.streams import Stream
+from ...core.errors import LaunchError
+from ...runtime import devices, work
+from ...runtime.device import Device
+from ...runtime.graphs import Graph, refuse_in_capture
+from ...runtime.streams import Stream
 from . import assignment
 from .tensor import LentTensor, Tensor
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..language import position
-from .kernel import kernel
+from ...language import position
+from ..kernel import kernel
 
 
 @kernel

@@ -3,9 +3,9 @@
 import types
 from typing import Any, Final, Generic, Literal
 
-from ..core import dtypes
-from ..core.dtypes import DType
-from ..core.errors import CompileError
+from ...core import dtypes
+from ...core.dtypes import DType
+from ...core.errors import CompileError
 
 __all__ = ["Bracketed", "DTypeT", "RankT", "dtype_and_rank"]
 

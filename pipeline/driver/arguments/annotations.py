@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import numpy as np
 
-from ..core import dtypes
-from ..core.dtypes import DType
-from ..core.errors import CompileError
-from ..core.manifest import MISSING, cell_contents
-from ..language.markers import only_in_kernels
+from ...core import dtypes
+from ...core.dtypes import DType
+from ...core.errors import CompileError
+from ...core.manifest import MISSING, cell_contents
+from ...language.markers import only_in_kernels
+from ..tensors.tensor import Tensor
 from .brackets import Bracketed, DTypeT, RankT, dtype_and_rank
-from .tensor import Tensor
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

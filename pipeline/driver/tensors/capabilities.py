@@ -6,12 +6,12 @@ from functools import cache, cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from ..core import dtypes
-from ..core.atomics import SPELLINGS, accepts
-from ..core.dtypes import F64, DType
-from ..runtime.device import Device, TargetName
-from .cache import facts_of
-from .variants import target_named
+from ...core import dtypes
+from ...core.atomics import SPELLINGS, accepts
+from ...core.dtypes import F64, DType
+from ...runtime.device import Device, TargetName
+from ..cache import facts_of
+from ..variants import target_named
 
 Types = tuple[type, ...]
 
@@ -100,8 +100,8 @@ def capabilities_of(device: Device, name: TargetName) -> Capabilities:
 
 
 def _of_target(name: TargetName) -> dict[str, Any]:
-    from ..core.scalars import ROWS
-    from ..passes.tile.atoms import instructions_of
+    from ...core.scalars import ROWS
+    from ...passes.tile.atoms import instructions_of
 
     target = target_named(name)
     held = [one for one in dtypes.ALL if one.part is not F64 or F64 not in target.lacks]

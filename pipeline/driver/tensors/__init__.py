@@ -1,0 +1,1 @@
+"""`Tensor`, and the client that makes, fills and copies it."""
