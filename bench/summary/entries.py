@@ -49,6 +49,7 @@ GROUPS = {
         ("`uniform` and `normal`, 1 GiB", "PyTorch", "random", ".*"),
         ("Collectives of 256 MiB, on one rank", "NCCL", "ccl", ".*-256MiB"),
         ("`all_reduce` of 4 KiB, on one rank", "NCCL", "ccl", ".*-4KiB"),
+        ("The host's time for eight small calls", "PyTorch", "calls", "call-.*"),
     ],
     "A language model": [
         ("Decoding, Qwen3-4B's shape, random weights", "transformers", "llm", "qwen3-4B-random"),
@@ -61,6 +62,7 @@ GROUPS = {
         ("Add, sum and softmax on `vulkan`", "The same on `cuda`", "vulkan", "(?!matmul).*"),
         ("`matmul`, 4096³, f32, on both", "cuBLAS", _SHADERS, "matmul-f32"),
         ("`matmul`, 4096³, f16, on `vulkan`", "cuBLAS", "vulkan", "matmul-f16"),
+        ("The same in pieces of (128, 256)", "cuBLAS", "vulkan", "matmul-f16-wide"),
     ],
     "The CPU": [
         ("`a * x + y`", "Parallel Numba", "cpu", "streaming"),
