@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib
+import matplotlib.ticker
 from matplotlib.figure import Figure
 
 from .entries import Entry
@@ -18,7 +19,7 @@ def draw(groups: Mapping[str, list[Entry]], path: Path) -> None:
     for place, line in enumerate(lines):
         if isinstance(line, Entry):
             colour, ends = MISSED if line.is_missed else MET, (min(line.speeds), max(line.speeds))
-            axes.plot([1, min(ends, key=lambda end: abs(end - 1))], [place] * 2, color=colour, linewidth=5, alpha=0.25)
+            axes.hlines(place, min(1, ends[1]), max(1, ends[0]), color=colour, linewidth=5, alpha=0.25)
             axes.plot(ends, [place] * 2, "o-", color=colour, markersize=4)
             axes.plot([line.goal] * bool(line.goal), [place] * bool(line.goal), "|", color=INK, markersize=8)
     labels = [line if isinstance(line, str) else f"{line.work}  /  {line.peer}".replace("`", "") for line in lines]

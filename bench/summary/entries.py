@@ -15,7 +15,7 @@ GROUPS = {
         ("Transpose, two block sums and a stencil", "The same in CUDA C++", _THREADS, r"transpose|\w+-sum|stencil"),
         ("The stencil with threads that Ruda picks", "CUDA C++", _THREADS, "stencil-over"),
         ("A call of CCCL's warp sum, under `nvrtc`", "The same in CUDA C++", "nvrtc", "extern-cccl"),
-        ("Saxpy, a sum and a product in Rust", "The same in Python", _RUST, "rust-.*"),
+        ("Kernels in Rust", "The same in Python", _RUST, "rust-.*"),
         ("These and `matmul` with bounds checks", "With none", "(nvrtc|ptx)(-tiles)?", "checks-(?!gather).*"),
         ("A gather with bounds checks", "With none", _THREADS, "checks-gather"),
     ],

@@ -22,7 +22,7 @@ def _span(values: Iterable[float], spell: Callable[[float], str]) -> str:
 
 
 def _speed(speed: float) -> str:
-    return f"{speed:.3f}" if 0.85 < speed < 1.1 else f"{speed:.2f}" if speed < 10 else f"{speed:.0f}"
+    return f"{speed:.3f}" if 0.85 < speed < 1.2 else f"{speed:#.3g}"
 
 
 def _rounded(amount: float) -> str:
