@@ -15,12 +15,16 @@ def usual_sizes(piece, step):
     return [(*piece, step), (piece[0] + 8, piece[1] + 8, 5 * step + 8), (5, 3, 7)]
 
 
-def product(a, b, c, step: ruda.Const):
+def summed(a, b, c, step):
     (row, col), (m, n) = c.origin, c.shape
     acc = tile.zeros((m, n), c.dtype)
     for k in range(0, a.shape[1], step):
         acc += tile.load(a, (row, k), (m, step)) @ tile.load(b, (k, col), (step, n))
-    c.store(acc)
+    return acc
+
+
+def product(a, b, c, step: ruda.Const):
+    c.store(summed(a, b, c, step))
 
 
 matmul, matmul_tf32 = ruda.kernel(product), ruda.kernel(precision="tf32")(product)
@@ -158,7 +162,13 @@ def test_more_pieces_than_processors(device):
 def test_a_result_is_sent_during_the_next_piece(device, piece, order, boxes):
     """That takes a round for each box of each group, after the first. With fewer it is sent at once."""
     m, n = (2100, 1300) if device.startswith("cuda") else (4 * piece[0] + 8, piece[1] + 8)
-    check(matmul, ruda.f16, ("rows", "rows", order), piece, 16, [(m, n, 16 * boxes), (m, n, 16 * boxes + 8)])
+
+    @ruda.kernel
+    def floored(a, b, c, step: ruda.Const):
+        """Only a result that is computed from the sums waits."""
+        c.store(np.maximum(summed(a, b, c, step), -1e9))
+
+    check(floored, ruda.f16, ("rows", "rows", order), piece, 16, [(m, n, 16 * boxes), (m, n, 16 * boxes + 8)])
 
 
 @pytest.mark.parametrize("orders", ORDERS[1:3], ids="-".join)

@@ -19,6 +19,8 @@ _COMBINE = {
     **{"min": "min({0}, {1})", "max": "max({0}, {1})", "exch": "{1}", "cas": "{0} == {1} ? {2} : {0}"},
 }
 _BITS = {
+    **{name: f"u32({{0}}) {sign} u32({{1}})" for name, sign in {"add": "+", "sub": "-", "mul": "*"}.items()},
+    **{"neg": "-u32({0})", "abs": "{0} < 0 ? -u32({0}) : u32({0})"},
     "and": _COMBINE["and"],
     "xor": _COMBINE["xor"],
     "prmt": " | ".join(

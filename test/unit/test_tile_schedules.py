@@ -179,7 +179,8 @@ def test_sums_stay_in_cooperative_matrices(dtype, matrix, right):
     loop = re.search(r"kir\.while.*?\n    }", out.stages["legal"], re.DOTALL)[0]
     assert not out.remarks
     assert "coop.multiply" in loop and "coop.store" not in loop and loop.count("kir.barrier") <= 2
-    assert loop.rindex("kir.load") < loop.index("coop.multiply")
+    # A round's loads are for a later one, so products still follow them.
+    assert loop.rindex("kir.load") < loop.rindex("coop.multiply")
     khronos.validate(out.code)
 
 

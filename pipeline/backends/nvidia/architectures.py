@@ -52,7 +52,8 @@ def check_architecture(arch: object) -> str:
 
 def check_version(arch: str, version: object) -> str:
     first = ARCHITECTURES[arch].first_version
-    remedy = f'For {arch}, give "{first}" to "{VERSIONS[-1]}": as ptx_version, or for a launch in RUDA_PTX_VERSION.'
+    choices = f'a string from "{first}" to "{VERSIONS[-1]}"'
+    remedy = f"For {arch}, give ptx_version as {choices}. A launch takes it from RUDA_PTX_VERSION."
     if version is None:
         raise ConfigError("the ptx target needs a PTX version", remedy=remedy)
     if not isinstance(version, str) or version not in VERSIONS:

@@ -15,7 +15,7 @@ from functools import partial
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ...core.dtypes import I32
+from ...core.dtypes import I32, U32
 from ...core.layouts import Layout, offsets
 from ...dialects import kir, tile
 from ...dialects.kir import Builder, Tiling, dtype_of, is_tile, terminator, tiling_of
@@ -43,12 +43,27 @@ class DeferStores(KernelPass):
             return
         send, loop = sends[-1], counted_loop(products[-1].parent_op())
         programs, box = send.parent_op(), _box_of(send)
-        if loop and box and isinstance(programs, kir.ForOp) and _only_multiplies(loop, programs):
+        if (
+            loop
+            and box
+            and _is_computed(send.value)
+            and isinstance(programs, kir.ForOp)
+            and _only_multiplies(loop, programs)
+        ):
             sums = sum(layout_of(tiling_of(value)).count for value in loop.carried if is_tile(value))
             room = 4 * (registers_of(kernel) - sums - _OTHER_REGISTERS)
             if (most := room // (layout_of(box).count * send.memory.dtype.size)) > 0:
                 _Deferral(send, box, programs).apply(loop, most, kernel.launch.warps // GROUP)
                 prune(kernel)
+
+
+def _is_computed(value: SSAValue) -> bool:
+    """To keep the sums themselves, LLVM copies them before their wait, and NVIDIA's assembler then serialises them."""
+    op = value.owner
+    if isinstance(op, kir.ScalarOp):
+        is_renamed = op.row.name == "bitcast" or (op.row.name == "cast" and dtype_of(value) in (I32, U32))
+        return not is_renamed or _is_computed(op.operands[0])
+    return isinstance(op, Operation) and not isinstance(op, tile.WaitOp) and any(map(_is_computed, op.operands[:1]))
 
 
 def _is_steady(values: Iterable[SSAValue]) -> bool:
