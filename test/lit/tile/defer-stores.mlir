@@ -1,4 +1,4 @@
-// RUN: sed 's/^  tile.store\(.*\)sum$/  %size = kir.abs %sum : !kir.tile<128x256xf32>\n  tile.store\1size/' %S/Inputs/matmul.ir > %t
+// RUN: sed 's/^  tile.store\(.*\)sum$/  %%size = kir.abs %%sum : !kir.tile<128x256xf32>\n  tile.store\1size/' %S/Inputs/matmul.ir > %t
 // RUN: ruda-opt %t %SCHEDULE(sm_90a, defer-stores) | filecheck %s
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_90a, defer-stores) | filecheck %s --check-prefix=SUMS
 
