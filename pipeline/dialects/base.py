@@ -26,7 +26,13 @@ class _Concrete(ABCMeta):
 
 
 class Op(IRDLOperation, metaclass=_Concrete):
-    """No class may be registered as a virtual subclass of one."""
+    """No class may be registered as a virtual subclass of one, and no property may have a default."""
+
+    # These spare each op a call of Python's.
+    __hash__ = object.__hash__
+
+    def __post_init__(self) -> None:
+        pass
 
     def is_ancestor(self, op: IRNode) -> bool:
         """xDSL asks this of each op that it inserts, and would climb to the top every time."""

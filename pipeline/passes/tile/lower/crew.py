@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.dialects.builtin import IntAttr
 from xdsl.ir import SSAValue
 
-from ....core.dtypes import BOOL, I32, U32, DType
+from ....core.dtypes import BOOL, I32, U32, DType, Number
 from ....core.errors import UnsupportedError
 from ....core.layouts import Digit, Layout, Table, offsets
 from ....core.specialization import ALIGNMENT
@@ -18,10 +18,26 @@ from ....dialects.locations import frames_at
 from ..digits import WARP, Flags, layout_of
 
 
+class _SharingBuilder(Builder):
+    """Makes each integer constant once, at the kernel's top. Addresses need so many that they would be half its ops."""
+
+    def __init__(self, kernel: kir.KernelOp) -> None:
+        super().__init__(kernel.body, kernel.location, kir.terminator(kernel.body))
+        self._kernel, self._constants = kernel, dict[tuple[Number, DType], SSAValue]()
+
+    def const(self, value: Number, dtype: DType, lanes: int | None = None) -> SSAValue:
+        if lanes or not dtype.is_integer:
+            return super().const(value, dtype, lanes)
+        if (key := (value, dtype)) not in self._constants:
+            self._constants[key] = Builder.at_start(self._kernel.body, self.location).const(value, dtype)
+        return self._constants[key]
+
+
 class Crew:
-    def __init__(self, kernel: kir.KernelOp, target: Target, b: Builder, scratch: range) -> None:
-        """`scratch` has the bytes of the arena that are free."""
-        self.kernel, self.target, self.b, self.scratch = kernel, target, b, scratch
+    def __init__(self, kernel: kir.KernelOp, target: Target, scratch: range) -> None:
+        """It builds at the kernel's end. `scratch` has the bytes of the arena that are free."""
+        self.kernel, self.target, self.scratch = kernel, target, scratch
+        self.b: Builder = _SharingBuilder(kernel)
         self.warps, self.top = kernel.launch.warps, Builder.at_start(kernel.body, kernel.location)
         assert kernel.launch.block
         self.thread = self.top.linear_thread(kernel.launch.block, I32)

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from ....core.dtypes import I32
 from ....core.specialization import ALIGNMENT
 from ....dialects import kir, nv, tile
-from ....dialects.kir import Builder, Tiling, dtype_of, is_tile, terminator, tiling_of
+from ....dialects.kir import Tiling, dtype_of, is_tile, terminator, tiling_of
 from ...base import TargetPass, contains, find, walk
 from ..digits import WARP, layout_of, relabelled
 from ..regions import Mapping
@@ -36,7 +36,7 @@ class LowerTiles(TargetPass):
         if not any(map(tile.touches_tiles, walk(kernel))):
             return
         old, scratch = list(kernel.body.ops)[:-1], range(arena_end(kernel), arena_limit(kernel, self.target))
-        _Lowerer(Crew(kernel, self.target, Builder.before(terminator(kernel.body)), scratch)).kernel(old)
+        _Lowerer(Crew(kernel, self.target, scratch)).kernel(old)
         for op in old:
             op.detach()
             op.drop_all_references()
