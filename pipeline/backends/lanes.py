@@ -3,7 +3,7 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -137,12 +137,16 @@ class LanePrinter(ABC, Generic[V]):
         """Its lanes again."""
         return variables
 
+    def is_unprinted(self, op: Operation) -> bool:
+        """It has no code, or another op prints that."""
+        return isinstance(op, _UNPRINTED)
+
     # The walk
 
     def body(self, block: Block) -> Sequence[Sequence[V]]:
         """Print a block's ops, and give the variables of what it yields."""
         for op, lanes in _steps(block):
-            if isinstance(op, _UNPRINTED):
+            if self.is_unprinted(op):
                 continue
             self.locate(op)
             if isinstance(op, kir.ScalarOp):
@@ -192,7 +196,9 @@ class LanePrinter(ABC, Generic[V]):
         if op.row.name == "ne" and isinstance(bits, kir.MaskBitsOp) and kir.constant_of(op.operands[1]) == 0:
             return [self._union(list(dict.fromkeys(self.values[bits.operands[0]])), BOOL)]
         # The lanes of a broadcast repeat, and so would their code.
-        return list(map(cache(partial(self.compute, spelling)), *operands))
+        columns = list(zip(*operands, strict=True))
+        made = {column: self.compute(spelling, *column) for column in dict.fromkeys(columns)}
+        return [made[column] for column in columns]
 
     def _union(self, lanes: Sequence[V], dtype: DType) -> V:
         if not (half := len(lanes) // 2):

@@ -14,6 +14,7 @@ from ...core.targets import Spelling, Target
 from ...dialects import kir
 from ...dialects.locations import frames_of
 from ..lanes import Piece
+from ..nvidia import tiles
 from ..nvidia.instructions import Instruction, register
 from ..nvidia.kernels import is_scheduled
 from ..nvidia.printer import NvidiaPrinter
@@ -76,6 +77,10 @@ class PtxPrinter(NvidiaPrinter[Value]):
     def locate(self, op: Operation) -> None:
         if op.location is not self.location and (frames := frames_of(op)):
             self.location, self.code.suffix = op.location, f", !dbg {self.source_lines.at(frames[-1])}"
+
+    def is_unprinted(self, op: Operation) -> bool:
+        """LLVM spends milliseconds on the hundred or so registers of each wgmma's statement, so several share one."""
+        return super().is_unprinted(op) or tiles.is_continued(op)
 
     def _flat_body(self, block: Block) -> Values:
         return [variable for variables in self.body(block) for variable in variables]
@@ -225,6 +230,6 @@ def _callee(row: Instruction) -> tuple[str, list[str], list[str]]:
     inputs, outputs = ([register(dtype) for dtype in side] for side in (row.operands, row.results))
     constraints = [*(f"={letter}" for letter, _ in outputs), *(letter for letter, _ in inputs)]
     constraints += [*map(str, range(len(outputs) * row.tied)), *["~{memory}"] * row.memory]
-    text = re.sub(r"%(\d+)", r"$\1", row.template)
+    text = re.sub(r"%(\d+)", r"$\1", row.template).replace("\n", r"\0A\09")
     taken, given = ([type_name(carrier) for _, carrier in side] for side in (inputs + outputs * row.tied, outputs))
     return f'{"asm" if row.pure else "asm sideeffect"} "{text}", "{",".join(constraints)}"', taken, given

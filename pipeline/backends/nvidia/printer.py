@@ -1,5 +1,6 @@
 """What both NVIDIA printers print alike: instructions, narrow lanes that share a register, and predicated accesses."""
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -179,12 +180,24 @@ class NvidiaPrinter(LanePrinter[V]):
             for column in self.columns(op):
                 self.assemble(row, column)
             return []
-        inputs, tied = op.operands[: (count := tiles.untied(op))], op.operands[count:]
-        given, made = ([[dtype] * n for dtype, n in map(self.holder, values)] for values in (inputs, op.results))
-        row = tiles.instruction(op, self.target, given, [dtype for registers in made for dtype in registers])
-        outputs = iter(self.assemble(row, [lane for value in (*tied, *inputs) for lane in self.held(value)]))
+        chain, made = self._chain(op), self._registers(op.results)
+        inputs = [link.operands[: tiles.untied(link)] for link in chain]
+        results = [dtype for registers in made for dtype in registers]
+        row = tiles.statement(chain, self.target, list(map(self._registers, inputs)), results)
+        values = itertools.chain(chain[0].operands[len(inputs[0]) :], *inputs)
+        outputs = iter(self.assemble(row, [lane for value in values for lane in self.held(value)]))
         pairs = zip(op.results, made, strict=True)
         return [self.released(result, [next(outputs) for _ in registers]) for result, registers in pairs]
+
+    def _chain(self, op: nv.InstructionOp) -> list[nv.InstructionOp]:
+        """The instructions that have waited to be printed with this one, and itself."""
+        earlier = op.operands[-1].owner if op.operands else None
+        if isinstance(earlier, nv.InstructionOp) and self.is_unprinted(earlier):
+            return [*self._chain(earlier), op]
+        return [op]
+
+    def _registers(self, values: Sequence[SSAValue]) -> list[list[DType]]:
+        return [[dtype] * count for dtype, count in map(self.holder, values)]
 
     def scalar(self, op: kir.ScalarOp, operands: Sequence[Sequence[V]]) -> Sequence[V]:
         if op.row.name == "select" and _fill_of(op.operands[1].owner) is not None:

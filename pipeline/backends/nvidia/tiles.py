@@ -1,7 +1,10 @@
 """The PTX of the `nv` dialect's instructions, as rows of data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
+
+from xdsl.ir import Operation
 
 from ...core import dtypes
 from ...core.dtypes import DType
@@ -90,16 +93,51 @@ def _ties(op: nv.InstructionOp) -> bool:
     return bool(op.results) and nv.INSTRUCTIONS[op.kind][0].endswith("*")
 
 
-def instruction(
-    op: nv.InstructionOp, target: Target, operands: Sequence[Sequence[DType]], results: Sequence[DType]
+def is_continued(op: Operation) -> bool:
+    """Whether it is a wgmma whose sums only the next one takes, so that the two can be one statement."""
+    if not _reads_shared_factors(op):
+        return False
+    following = op.next_op
+    while isinstance(following, kir.ValueOp):
+        following = following.next_op
+    if following is None or not _reads_shared_factors(following) or not op.results[0].has_one_use():
+        return False
+    return following.operands[-1] is op.results[0]
+
+
+def _reads_shared_factors(op: Operation) -> bool:
+    """Descriptors have 64 bits, so no result of the statement can take the register of one that is still unread."""
+    return op.name == "nv.wgmma" and len(op.results) == 1 and not kir.lanes_of(op.operands[0])
+
+
+def statement(
+    ops: Sequence[nv.InstructionOp],
+    target: Target,
+    operands: Sequence[Sequence[Sequence[DType]]],
+    results: Sequence[DType],
 ) -> Instruction:
-    """`operands` has the registers of each that is not tied."""
+    """Of ops that each continue the last, and so share their results' registers. Each has its own `operands`."""
+    row = instruction(ops[0], target, operands[0], results)
+    for op, own in zip(ops[1:], operands[1:], strict=True):
+        more = instruction(op, target, own, results, len(row.operands))
+        row = replace(row, template=f"{row.template}\n{more.template}", operands=row.operands + more.operands)
+    return row
+
+
+def instruction(
+    op: nv.InstructionOp,
+    target: Target,
+    operands: Sequence[Sequence[DType]],
+    results: Sequence[DType],
+    skipped: int = 0,
+) -> Instruction:
+    """`operands` has the registers of each that is not tied. They follow the results and `skipped` others."""
     row, (names, details, _) = ROWS[op.kind], (text.split() for text in nv.INSTRUCTIONS[op.kind])
     fields: dict[str, object] = dict(zip(details, op.details, strict=True))
     rare = _RARE.get(str(fields["dtype"])) if op.kind == "mma" else None
     if (feature := rare or row.feature) and feature not in target.features:
         raise unspelled(op, target)
-    first, registers = len(results), list[_Registers]()
+    first, registers = len(results) + skipped, list[_Registers]()
     for operand in operands:
         registers.append(_Registers(range(first, first := first + len(operand))))
     fields |= zip(names, registers, strict=False)

@@ -47,6 +47,7 @@ kir.kernel @product(%x: !kir.buffer<?xbf16>, %y: !kir.buffer<?xbf16>) blocks(1) 
   } else {
     nv.registers [inc, 232]
     %a = kir.cast %base : ui64
+    %b = kir.cast %full : ui64
     %zeros = kir.const 0.0 : vector<8xf32>
     // PTX:  .pragma "nounroll";
     // CUDA: _Pragma("unroll 1") while (true) {
@@ -58,12 +59,12 @@ kir.kernel @product(%x: !kir.buffer<?xbf16>, %y: !kir.buffer<?xbf16>) blocks(1) 
       nv.barrier_wait %full, %parity
       // CUDA: asm volatile("wgmma.fence.sync.aligned;" : "+f"(
       %ready = nv.wgmma_fence %acc : vector<8xf32>
-      // BOTH:      wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 {{.*}}, 1, 1, 1, 0, 1;
-      // PTX-NOT:   mov
-      %once = nv.wgmma %a, %a, %ready [bf16, 0, 1] : vector<8xf32>
-      // CUDA:      .m64n16k8.f32.tf32.tf32 {%0, %1, %2, %3, %4, %5, %6, %7}, %8, %9, 1, 1, 1;" : "+f"(
-      // PTX:       .m64n16k8.f32.tf32.tf32
-      %twice = nv.wgmma %a, %a, %once [f32, 0, 0] : vector<8xf32>
+      // CUDA: wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 {{.*}}, 1, 1, 1, 0, 1;
+      // PTX:  wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 [[SUMS:.*]], [[A:%rd\d+]], [[B:%rd\d+]], 1, 1, 1, 0, 1;
+      %once = nv.wgmma %a, %b, %ready [bf16, 0, 1] : vector<8xf32>
+      // CUDA:     .m64n16k8.f32.tf32.tf32 {%0, %1, %2, %3, %4, %5, %6, %7}, %8, %9, 1, 1, 1;" : "+f"(
+      // PTX-NEXT: .m64n16k8.f32.tf32.tf32 [[SUMS]], [[B]], [[A]], 1, 1, 1;
+      %twice = nv.wgmma %b, %a, %once [f32, 0, 0] : vector<8xf32>
       // BOTH: wgmma.commit_group.sync.aligned;
       nv.wgmma_commit
       // BOTH: wgmma.wait_group.sync.aligned 0;
