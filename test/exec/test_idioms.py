@@ -17,6 +17,12 @@ def test_an_idiom_is_accepted_and_right(idiom):
     np.testing.assert_allclose(problem.result, problem.expected, rtol=0, atol=1e-3)
 
 
+@pytest.mark.parametrize("device", ["sim"], indirect=True)
+def test_swapped_buffers_need_no_solver(monkeypatch):
+    monkeypatch.delattr("ruda.passes.safety.races.solver.Solver")
+    test_an_idiom_is_accepted_and_right(IDIOMS["swap_for_run_time_steps"])
+
+
 @each_idiom
 def test_its_twin_is_refused_before_anything_runs(idiom):
     problem = idiom.problem()

@@ -126,6 +126,38 @@ AGREEMENT = {
     "a load in different rounds": ("for j in range(n): s[t + x[$] % 2] = 1", "0", "j"),
     "a load at each thread's index": ("s[t + x[$] % 2] = 1", "blk", "i"),
     "a load in different blocks": ("a[i + x[$] % 2] = 1", "0", "blk"),
+    "opposite sides of a branch in one round": (
+        """
+        for j in range(n):
+            $
+            if j % 2:
+                s[t] = j
+            else:
+                b[i] = s[t ^ 1]
+        """,
+        "ruda.barrier()",
+        "pass",
+    ),
+    "opposite sides of a branch on a load": (
+        """
+        if x[$] % 2:
+            s[t] = 1
+        else:
+            s[3 - t] = 2
+        """,
+        "blk",
+        "i",
+    ),
+    "opposite sides of a branch in different blocks": (
+        """
+        if $ % 2:
+            a[8 * t + blk] = 1
+        else:
+            a[8 * t + 1 - blk] = 2
+        """,
+        "n",
+        "blk",
+    ),
     "a load on each side of a barrier": (
         """
         h = int(s[0]) % 2

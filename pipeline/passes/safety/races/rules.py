@@ -13,7 +13,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from ...analysis.facts import PLAUSIBLE, Facts
 from ...analysis.polynomials import Monomial, Poly, interval_of
 from .questions import Pair, Question
-from .symbols import Symbol, conjuncts, inequalities, multiples, only_symbol, sources_of, symbols
+from .symbols import Symbol, conjuncts, inequalities, multiples, negation, only_symbol, sources_of, symbols
 from .trace import Access, Trace
 
 Equation = tuple[Poly, Poly]
@@ -73,14 +73,19 @@ class Rules:
     def _open_ids(self, pair: Pair, guarded: bool) -> set[Symbol]:
         """The ids in which two threads may still differ when they meet. If there are none, they never do."""
         equations: list[Equation] = list(zip(*map(self._axes, pair), strict=True))
+        mine, theirs = (conjuncts(access.guard) if guarded else () for access in pair)
         # Guards such as `thread_idx.x == 0` are equations too.
-        for part in conjuncts(pair[0].guard) if guarded else ():
-            if (symbol := only_symbol(part)) and symbol.kind == "eq" and part in conjuncts(pair[1].guard):
+        for part in mine:
+            if (symbol := only_symbol(part)) and symbol.kind == "eq" and part in theirs:
                 equations.append((symbol.args[0], symbol.args[0]))
+        # Two threads cannot agree on what holds for just one, such as that a double buffer's round is odd.
+        opposed = [part for part in mine if negation(part) in theirs]
         equal, tried = _Agreement(self._question), set[Equation]()
         while ids := {symbol for symbol in self._question.ids if not equal.on((symbol,))}:
             known = len(equal.monomials)
             if not all(equal.learn(*equation) for equation in equations):
+                return set()
+            if any(all(map(equal.on, part.terms)) for part in opposed):
                 return set()
             if len(equal.monomials) == known and not (guarded and self._split_one(equations, tried, equal, pair)):
                 break
