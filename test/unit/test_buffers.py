@@ -139,3 +139,14 @@ def test_a_row_may_be_larger_than_shared_memory():
     x, out = rng.integers(-9, 9, (2, 3, 300_000))
     running_totals(x, ruda.partition(out, (1, 300_000)))
     np.testing.assert_array_equal(out, x.cumsum(axis=1))
+
+
+def test_narrow_vectors_scan_floats_in_the_order_of_wide_ones(haswell):
+    @ruda.kernel
+    def running(x, out):
+        out.store(tile.load(x, (0,), out.shape).cumsum(0))
+
+    x, out = np.full(1024, 0.1, np.float32), np.zeros(1024, np.float32)
+    running(x, ruda.partition(out, (1024,)))
+    # Sixteen equal numbers add up exactly as a tree.
+    np.testing.assert_array_equal(out[15::16], np.cumsum(16 * x[:64]))

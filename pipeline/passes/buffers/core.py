@@ -24,6 +24,9 @@ from .transposition import Transposer
 CHAINS = 4
 """Registers that a reduction keeps its partial results in, so that no step waits for the one before."""
 
+SCAN_BYTES = 64
+"""A scan of floats adds so many as a tree, and the trees in turn. With fewer, narrow CPUs would have larger errors."""
+
 _SWEEPS = (kir.ScalarOp, kir.LoadOp, tile.WindowOp, tile.ReduceOp, tile.MapOp)
 
 
@@ -168,7 +171,8 @@ class Core(Lowering):
     def scan(self, op: tile.ScanOp) -> None:
         (axis,), shape, dtype, into = op.numbers, shape_of(op.result), working_dtype(op), self.array(op.result)
         best = self._best(survey(self, op, [op.source], into))
-        nest = Nest(op, best.lanes(self.target.vector_bytes))
+        width = max(self.target.vector_bytes, SCAN_BYTES * (axis == best.axis and dtype.is_float))
+        nest = Nest(op, best.lanes(width))
         start = nest.vector(Element(nest.const(neutral(op.row, dtype), dtype)))
 
         def one(at: Place, before: SSAValue) -> Values:
