@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ruda.core.dtypes import F32
+from ruda.core.dtypes import F32, F64
 from ruda.core.scalars import ROWS
 from ruda.core.scalars.arrays import ArrayOps
 
@@ -32,3 +32,12 @@ def test_results_are_correctly_rounded(name, fuses):
         values[2, ::2] = -values[0, ::2] * values[1, ::2]
     got = row.expand(ops, *(ops.array(value, F32) for value in values)).raw
     np.testing.assert_array_equal(got, row.evaluate(values, [F32] * row.arity, F32))
+
+
+@pytest.mark.parametrize("name", ["trunc", "rint"])
+def test_whole_numbers_come_from_floor_and_ceil(name):
+    rng, halves = np.random.default_rng(2), np.arange(9) / 2 + np.array([[0], [2**24], [2**51], [2**52 - 2]])
+    sizes = [0, np.inf, 1e-300, *np.nextafter(0.5, [0, 1]), *halves.flat, *2.0 ** rng.uniform(-3, 60, 1000)]
+    values, ops = np.outer([1, -1], sizes), ArrayOps()
+    got = ROWS[name].expand(ops, ops.array(values, F64)).raw
+    assert got.tobytes() == getattr(np, name)(values).tobytes()

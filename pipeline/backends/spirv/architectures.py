@@ -46,6 +46,9 @@ def _is_spelled(spelling: Spelling, features: frozenset[str], lacks: frozenset[D
     # Vulkan's own quotients and roots in f32 are a few ulp off, and its `fma` may round twice.
     if (name in ("div", "sqrt") and types[0] is F32) or (name in ("fma", "exp") and name not in features):
         return False
+    # Without AVX-512, lavapipe leaves an f64 past 2**24 as it is.
+    if name in ("trunc", "rint") and types[0] is F64:
+        return False
     if any(dtype is not BOOL and dtype.unsigned in lacks for dtype in types):
         # Those that `split-values` rewrites.
         return spelling in PRIMITIVES or name == "warp.ballot"

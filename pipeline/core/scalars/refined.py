@@ -1,4 +1,4 @@
-"""Correctly rounded `fma`, `div` and `sqrt`, for targets whose own are only near. They leave subnormals to chance."""
+"""Exact primitives, for targets whose own are only near. `fma`, `div` and `sqrt` leave subnormals to chance."""
 
 from dataclasses import replace
 
@@ -67,6 +67,18 @@ def _sqrt(ops: Ops, x: Term) -> Term:
     return ops.select(x < 0.0, float("nan"), ops.select(_is_ordinary(x), best, x))
 
 
+def _trunc(ops: Ops, x: Term) -> Term:
+    return ops.select(x < 0.0, ops.ceil(x), ops.floor(x))
+
+
+def _rint(ops: Ops, x: Term) -> Term:
+    whole = ops.floor(abs(x))
+    fraction, is_odd = abs(x) - whole, ops.floor(whole * 0.5) < whole * 0.5
+    goes_outwards = (fraction > 0.5) | (fraction.eq(0.5) & is_odd)
+    return ops.select(goes_outwards ^ (x < 0.0), ops.ceil(x), ops.floor(x))
+
+
 # Exact where the product nearly cancels the addend, which is all that other expansions need of an `fma`.
 define(Row("near_fma", 3, Kind.FLOAT, ROWS["fma"].reference, _near_fma, ulps=float("inf")))
 define(replace(ROWS["fma"], expand=_fma), replace(ROWS["div"], expand=_div), replace(ROWS["sqrt"], expand=_sqrt))
+define(replace(ROWS["trunc"], expand=_trunc), replace(ROWS["rint"], expand=_rint))

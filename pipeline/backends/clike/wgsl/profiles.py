@@ -76,6 +76,8 @@ def _spellings(profile: Profile) -> Iterator[Spelling]:
     # WGSL's own quotients and roots in f32 are a few ulp off.
     inexact = {("div", F32), ("sqrt", F32)} | {("fma", dtype) for dtype in (F32, F64) if not profile.fma}
     inexact |= set() if profile.exp and profile.fma else {("exp", F32)}
+    # Without AVX-512, lavapipe leaves an f64 past 2**24 as it is.
+    inexact |= {("trunc", F64), ("rint", F64)}
     yield from (spelling for spelling in (*PRIMITIVES, *FUNCTIONS) if spelling[:2] not in inexact)
     for dtype in (I32, U32, *(I64, U64) * (profile.i64 and profile.atomic64)):
         yield from ((f"atomic.{kind}", dtype, dtype) for kind in ATOMICS)
