@@ -347,6 +347,22 @@ def test_sums_that_are_carried_swapped_and_looked_at(dtype):
         assert_equal(c, first + 3 * second + 5 * kept + 7 * seen)
 
 
+def test_a_product_of_one_step_and_then_one_of_a_computed_factor():
+    """The first one's factors may be read a round early, and the second one's may not."""
+
+    @ruda.kernel
+    def both(a, b, c):
+        plain = raised = tile.zeros(c.shape, ruda.f32)
+        for k in range(0, a.shape[1], 16):
+            left, right = tile.load(a, (0, k), (64, 16)), tile.load(b, (k, 0), (16, 64))
+            plain, raised = plain + left @ right, raised + left @ (right + 1)
+        c.store(plain + 3 * raised)
+
+    a, b, c = whole(64, 96, dtype=ruda.f16), whole(96, 64, dtype=ruda.f16, seed=1), np.zeros((64, 64), np.float32)
+    both(a, b, ruda.partition(c, (64, 64)))
+    assert_equal(c, exact(a) @ (4 * exact(b) + 3))
+
+
 def test_a_chain_of_products_takes_turns_in_shared_memory():
     """No GPU has room for all their factors at once. The weights permute, so that the result is exact."""
 

@@ -100,8 +100,8 @@ class _Lowerer:
                 loop = b.anchor.prev_op if b.anchor else b.block.last_op
                 assert isinstance(loop, kir.ForOp)
                 loop.properties.update(op.properties)
-                if products.can_read_early(op):
-                    products.read_early(loop)
+                if first := products.early_reader(op):
+                    products.read_early(loop, self.values[first.results[0]])
                 return made
             case kir.PrintOp():
                 self.crew.when(self.printer, partial(b.report, kir.PrintOp, op.kind, op.message, operands))

@@ -75,23 +75,26 @@ def sink_last_step(total: SSAValue, end: Builder) -> None:
             end.insert(end.block.detach_op(op))
 
 
-def can_read_early(loop: kir.ForOp) -> bool:
-    """Whether its rounds start with an mma.sync of slots that were prefetched, or filled before it."""
+def early_reader(loop: kir.ForOp) -> tile.ProductOp | None:
+    """The product that starts its rounds, if that is an mma.sync of slots that were prefetched, or filled before it."""
     first = next((op for op in walk(loop) if isinstance(op, tile.ProductOp | tile.ReadOp)), None)
     if not isinstance(first, tile.ProductOp) or first.atom != "mma" or first.parent is not loop.body:
-        return False
+        return None
     changing = [(ring, ticket) for ring, ticket in first.slots if block_of(ticket) is loop.body]
-    return bool(changing) and all(t in loop.carried and tile.ring_of(r).engine == "async" for r, t in changing)
+    is_prefetched = all(t in loop.carried and tile.ring_of(r).engine == "async" for r, t in changing)
+    return first if changing and is_prefetched else None
 
 
-def read_early(loop: kir.ForOp) -> None:
+def read_early(loop: kir.ForOp, total: SSAValue) -> None:
     """Read the factors of a round's first mma.syncs in the round before, just after the barrier that fills their slots.
 
-    Otherwise every warp waits for them at once. The loop is the lowered one, and nothing uses its last round's reads.
+    Otherwise every warp waits for them at once. The loop and that product's total are the lowered ones, and nothing
+    uses the last round's reads.
     """
-    body = list(loop.body.ops)
+    body, own = list(loop.body.ops), sources([total], known=loop.body.args)
     first = next(place for place, op in enumerate(body) if op.name == "nv.mma")
-    reads = [op for op in body[:first] if op.name == "nv.ldmatrix"]
+    # A product of one step may have sunk whole, past the reads of slots that this round has yet to fill.
+    reads = [op for op in body[:first] if op.name == "nv.ldmatrix" and op.results[0] in own]
     needed = sources([op.operands[0] for op in reads], known=loop.body.args)
     recipe = [op for op in body if op in reads or not needed.isdisjoint(op.results)]
     barrier = next(op for op in reversed(body) if isinstance(op, kir.BarrierOp))
