@@ -94,6 +94,28 @@ def test_a_fill_of_any_range(client, value):
     np.testing.assert_array_equal(tensor.numpy(), expected)
 
 
+@pytest.mark.parametrize("far", [-(2**30), 2**55])
+def test_a_load_that_no_thread_makes_is_not_made(client, far):
+    """Every thread has the same address for it, which lies outside the process."""
+
+    @ruda.kernel
+    def guarded(x, k, out):
+        total = ruda.ABSOLUTE_POS
+        if -1 <= k < len(x) - 1:
+            total += x[k]
+        out[ruda.ABSOLUTE_POS] = total
+
+    @ruda.kernel
+    def checked(x, k, out):
+        out[ruda.ABSOLUTE_POS] = x[k]
+
+    x, out = np.ones(5, np.int64), np.zeros(4, np.int64)
+    guarded[2, 2](x, far, out)
+    assert out.tolist() == [0, 1, 2, 3]
+    with pytest.raises(ruda.BoundsError):
+        checked[2, 2](x, far, out)
+
+
 def test_copies_go_round_the_ring(client):
     rng = np.random.default_rng(0)
     arrays = [rng.integers(0, 256, size, np.uint8) for size in (5 * transfers.CHUNK_BYTES + 3, 1, 3_000_001) * 2]

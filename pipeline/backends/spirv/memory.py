@@ -90,12 +90,12 @@ class Memory:
             self.scalars[op.result] = value
 
     def vary_addresses(self, kernel: kir.KernelOp, thread: Id) -> None:
-        """When a loop's last thread has left, lavapipe still makes that round's loads, if their addresses are uniform.
+        """lavapipe makes a load from a uniform address even in a branch that no thread takes, or after a loop's end.
 
         So those get a zero that it cannot see through: the top bit of an address, which on a CPU is clear.
         """
-        code, loops = self.code, (op for op in kernel.walk() if isinstance(op, kir.WhileOp))
-        loaded = {op.base for loop in loops for op in loop.body.ops if isinstance(op, kir.AccessOp) and op.results}
+        code, loads = self.code, (op for op in kernel.walk() if isinstance(op, kir.AccessOp) and op.results)
+        loaded = {op.base for op in loads if op.mask or op.parent is not kernel.body}
         for tensor in filter(loaded.__contains__, kernel.body.args):
             top = code.let("ShiftRightLogical", U32, self.addresses.high(self.bases[tensor]), code.word(31))
             zero = code.let("BitwiseAnd", U32, top, thread)
