@@ -37,6 +37,11 @@ class ProductProgram:
         """Its factors are only loaded, and its loops have no branch, so that products overlap from round to round."""
         forms = [self.plain] * 3 + [self.gated] + [self.scaled, self.chained] * 2
         form = rng.choice(forms)
+        self.twists = random.Random(f"twists {seed}")
+        """Apart, so that a seed which draws none keeps its program."""
+        if self.dtype in ("f16", "bf16") and form != self.chained and self.twists.random() < 0.3:
+            # One step of the tensor cores, so that a product's first step is also its last.
+            self.k = 16
         self.n = min(self.n, 256 if form == self.plain and self.m <= 128 else 128)
         lines = ["(h, row, col), (_, i, j) = c.origin, c.index", f"acc = tile.zeros({self.m, self.n}, {self.sums})"]
         lines += form() + (self.plain() if rng.random() < 0.15 else []) + self.ending()
@@ -126,7 +131,9 @@ class ProductProgram:
 
     def gated(self):
         self.ends.append("acc -= 2 * gate")
-        body = [*self.factors(), self.product("acc", "a", "b"), self.product("gate", "a", self.factor("KN"))]
+        is_derived = self.dtype in ("f16", "bf16") and self.twists.random() < 0.5
+        body = [*self.factors(), self.product("acc", "a", "b")]
+        body.append(self.product("gate", "a", "(b + 1)" if is_derived else self.factor("KN")))
         return ["gate = 0 * acc", *self.with_reader(body)]
 
     def scaled(self):

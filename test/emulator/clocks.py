@@ -9,15 +9,16 @@ import numpy as np
 
 from .faults import require
 
-_ENGINES = 128
+_SPARE_ENGINES = 96
+"""For warpgroups, storers, and mbarriers that are made in a loop."""
 
 
 class Clocks:
-    def __init__(self, width, blocks, has_copies, has_engines):
+    def __init__(self, width, blocks, has_copies, has_engines, mbarriers):
         self._width, self.threads = width, (threads := width * blocks)
         self.generic = threads * (1 + has_copies)
         """Actors below `generic` use the generic proxy, and the others the async one."""
-        self.actors = self.generic + _ENGINES * has_engines
+        self.actors = self.generic + (blocks * mbarriers + _SPARE_ENGINES) * has_engines
         self._table = np.zeros((threads, self.actors + self.generic * has_engines), np.int32)
         self.known, self.fenced = self._table[:, : self.actors], self._table[:, self.actors :]
         """The latest time of each actor that is before each thread's present, and before a proxy fence that is."""
@@ -26,7 +27,7 @@ class Clocks:
 
     def engine(self, kind, number, rank):
         actor = self._engines.setdefault((kind, number, rank), self.generic + len(self._engines))
-        require(actor < self.actors, f"the emulator follows at most {_ENGINES} mbarriers, warpgroups and storers")
+        require(actor < self.actors, "the emulator cannot follow so many mbarriers, warpgroups and storers")
         return actor
 
     def name(self, actor):

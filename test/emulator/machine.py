@@ -93,7 +93,7 @@ class Team:
     def __init__(self, launch, number):
         program, size = launch.program, 1 + launch.program.is_paired
         self.tag, self.meeting = number & 0xFFFF, None
-        self.clocks = Clocks(program.threads, size, program.has_copies, program.has_engines)
+        self.clocks = Clocks(program.threads, size, program.has_copies, program.has_engines, program.mbarriers)
         self.blocks = [Block(launch, size * number + rank, self, rank) for rank in range(size)]
         self.warps = [warp for block in self.blocks for warp in block.warps]
         self.running = len(self.warps)

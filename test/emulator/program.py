@@ -29,6 +29,7 @@ class Program:
         kinds = {op.kind for op in ops if isinstance(op, nv.InstructionOp)}
         self.has_copies = bool(kinds & {*_FEATURES["mma"][2:]})
         self.has_engines = any(self._feature(kind) == "wgmma" for kind in kinds)
+        self.mbarriers = sum(op.name == "nv.barrier_init" for op in ops)
         self.has_releases = any(accesses.releases(op, kernel) for op in ops if isinstance(op, kir.AtomicOp))
         self.registers = min(_REGISTER_FILE // self.threads, 255) // 8 * 8
         self._maps = kir.map_ops(kernel)
