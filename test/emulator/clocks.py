@@ -9,7 +9,7 @@ import numpy as np
 
 from .faults import require
 
-_SPARE_ENGINES = 96
+_SPARE_ENGINES = 128
 """For warpgroups, storers, and mbarriers that are made in a loop."""
 
 

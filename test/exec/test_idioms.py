@@ -20,7 +20,9 @@ def test_an_idiom_is_accepted_and_right(idiom):
 @pytest.mark.parametrize("device", ["sim"], indirect=True)
 def test_swapped_buffers_need_no_solver(monkeypatch):
     monkeypatch.delattr("ruda.passes.safety.races.solver.Solver")
-    test_an_idiom_is_accepted_and_right(IDIOMS["swap_for_run_time_steps"])
+    problem = (idiom := IDIOMS["swap_for_run_time_steps"]).problem()
+    idiom.launch()(*problem.arguments, bug=False)
+    np.testing.assert_allclose(problem.result, problem.expected, rtol=0, atol=1e-3)
 
 
 @each_idiom
