@@ -25,7 +25,7 @@ CHAINS = 4
 """Registers that a reduction keeps its partial results in, so that no step waits for the one before."""
 
 SCAN_BYTES = 64
-"""A scan of floats adds so many as a tree, and the trees in turn. With fewer, narrow CPUs would have larger errors."""
+"""A scan adds so many bytes of floats as a tree, and the trees in turn. Fewer would give narrow CPUs larger errors."""
 
 _SWEEPS = (kir.ScalarOp, kir.LoadOp, tile.WindowOp, tile.ReduceOp, tile.MapOp)
 

@@ -19,7 +19,7 @@ from ..digits import WARP, Flags, layout_of
 
 
 class _SharingBuilder(Builder):
-    """Makes each integer constant once, at the kernel's top. Addresses need so many that they would be half its ops."""
+    """Makes each integer constant once, at the kernel's top. Otherwise they are over a third of a product's ops."""
 
     def __init__(self, kernel: kir.KernelOp) -> None:
         super().__init__(kernel.body, kernel.location, kir.terminator(kernel.body))
