@@ -136,4 +136,5 @@ def check(seed, folder):
             got = out.tolist()
         except ruda.BoundsError:
             got = None
-        assert got == in_python(source, len(out), a, b, x), f"{source}\n{launch}, a={a}, b={b}, n={len(x)}"
+        want = in_python(source, len(out), a, b, x)
+        assert got == want, f"{source}\n{launch}, a={a}, b={b}, n={len(x)} gave {got} for {want}"

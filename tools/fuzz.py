@@ -14,6 +14,7 @@ import importlib
 import math
 import multiprocessing
 import os
+import re
 import sys
 import tempfile
 import time
@@ -43,7 +44,7 @@ GENERATORS = {
 """The module of each, whose `check(seed, folder)` writes a program, runs it and asserts that it was right."""
 
 ENDINGS = ("passed", "unsupported", "failed")
-NO_ROOM = "does not fit"
+NO_ROOM = re.compile("does not fit|however K is sliced")
 """The generators do not know how large a tile each device has room for."""
 
 
@@ -78,7 +79,8 @@ def attempt(task, folder):
         ending, text, detail = "passed", "", check(task.seed, folder)
         ruda.sync()
     except Exception as error:
-        is_excused = isinstance(error, ruda.UnsupportedError) and (portable.is_lacking(error) or NO_ROOM in str(error))
+        is_refused = isinstance(error, ruda.UnsupportedError)
+        is_excused = is_refused and (portable.is_lacking(error) or NO_ROOM.search(str(error)))
         ending, text, detail = ENDINGS[1 if is_excused else 2], traceback.format_exc(limit=-6), None
     return Outcome(ending, text, time.process_time() - began, detail)
 

@@ -84,6 +84,8 @@ PASSES |= {
     "pack-words": "words.memory.PackWords",
     "split-values": "words.values.SplitValues",
     "pin-shorts": "legalize.shorts.PinShorts",
+    "pin-for-ptxas": "legalize.ptxas.PinForPtxas",
+    "pin-integers": "legalize.integers.PinIntegers",
     "pin-casts": "legalize.floats.PinCasts",
     "pin-floats": "legalize.floats.PinFloats",
 }
@@ -146,7 +148,7 @@ _NATIVE = (
     *_FINISH,
 )
 
-_NVIDIA = (*_NATIVE, "stream-loads")
+_NVIDIA = (*_NATIVE, "stream-loads", "pin-for-ptxas")
 
 # What a report shows of the host's f64s is hoisted in its turn.
 _SHADER = (
@@ -162,7 +164,9 @@ _WORDS = ("pack-words", "legalize-scalars", "pin-casts", "split-values", *_FINIS
 """From there to the types that a shader has."""
 
 # SPIR-V's masked loads are faster left as they are.
-_WGSL = (*_SHADER, "unmask-loads", *_WORDS, "pin-floats", "simplify", "hoist-indexes")
+_WGSL = (*_SHADER, "unmask-loads", *_WORDS, "pin-floats", "simplify", "pin-for-ptxas", "pin-integers", "hoist-indexes")
+
+_SPIRV = (*_SHADER, *_WORDS, "pin-for-ptxas", "pin-integers", "pin-shorts", "hoist-indexes")
 
 # Atomics are expanded after vectorising, so that each lane's compare-and-swap loop ends before the next lane's starts.
 _CPU = (
@@ -205,7 +209,7 @@ ROUTES |= {
     "ptx": Route("llvm.ptx.BACKEND", _NVIDIA, ("ask-alignment",)),
     "cuda": Route("clike.cuda.BACKEND", _NVIDIA, ("ask-alignment",)),
     "hip": Route("clike.hip.BACKEND", (*_NATIVE, "limit-braces"), ("ask-alignment",)),
-    "spirv": Route("spirv.backend.BACKEND", (*_SHADER, *_WORDS, "pin-shorts", "hoist-indexes"), ("ask-alignment",)),
+    "spirv": Route("spirv.backend.BACKEND", _SPIRV, ("ask-alignment",)),
     "wgsl": Route("clike.wgsl.BACKEND", _WGSL, ("ask-alignment",)),
     "mlir": Route("mlir.backend.BACKEND", _MLIR, ("ask-alignment",)),
     # The interpreter is the judge of the other passes, so it relies on as few as it can.

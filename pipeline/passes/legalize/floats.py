@@ -22,6 +22,7 @@ from ...dialects import kir
 from ...dialects.kir import Builder
 from ..analysis.dependence import affected
 from ..base import KernelPass, find
+from .hiding import hide_operand, hide_result
 
 _SUMS, _PRODUCTS = ("add", "sub"), ("mul", "mul_unfused", "div_approx")
 
@@ -33,13 +34,9 @@ class PinCasts(KernelPass):
     def run(self, kernel: kir.KernelOp) -> None:
         is_unread = cache(_is_unread)
         for op in [] if kernel.launch.fast_math else find(kernel, kir.ScalarOp):
-            source, to, uses = kir.dtype_of(op.operands[-1]), kir.dtype_of(op.result), list(op.result.uses)
+            source, to = kir.dtype_of(op.operands[-1]), kir.dtype_of(op.result)
             if op.row.name == "cast" and _may_round(source, to) and not _is_only_stored(op.result, is_unread):
-                assert op.parent
-                b = Builder(op.parent, op.location, op.next_op)
-                hidden = _pinned(b, op.result, b.host(host.const(0), U32))
-                for use in uses:
-                    use.operation.operands[use.index] = hidden
+                hide_result(op)
 
 
 def _may_round(source: DType, to: DType) -> bool:
@@ -83,8 +80,8 @@ class PinFloats(KernelPass):
                 kir.replace(op, [((size > float_bits(INF, dtype)) ^ (name == "eq")).raw])
             elif not kernel.launch.fast_math:
                 for place, merging in enumerate(_merging(name)):
-                    if op.operands[place] in made_by(merging) or _may_vanish(op, place):
-                        op.operands[place] = _pinned(b, op.operands[place], zero)
+                    if op.operands[place] in made_by(merging) or _may_cancel(op, place):
+                        hide_operand(op, place, zero)
 
 
 def _merging(name: str) -> list[tuple[str, ...]]:
@@ -98,11 +95,13 @@ def _merging(name: str) -> list[tuple[str, ...]]:
     return [_PRODUCTS, _PRODUCTS, _SUMS] if name == "fma" else []
 
 
-def _may_vanish(op: kir.ScalarOp, place: int) -> bool:
-    """`x - x` and `x * 0` are not zero for every `x`."""
+def _may_cancel(op: kir.ScalarOp, place: int) -> bool:
+    """`x - x` and `x * 0` are not zero for every `x`. A constant that a chosen factor scales may be a divisor."""
     if op.row.name == "sub":
         return place == 1 and op.operands[0] is op.operands[1]
-    return op.row.name in _PRODUCTS and kir.constant_of(op.operands[place]) == 0
+    if op.row.name not in _PRODUCTS or (number := kir.constant_of(op.operands[place])) is None:
+        return False
+    return number == 0 or bool(kir.defined_by(op.operands[1 - place], "select"))
 
 
 def _sources(value: SSAValue) -> Sequence[SSAValue]:
@@ -123,10 +122,3 @@ def _sources(value: SSAValue) -> Sequence[SSAValue]:
         case kir.PickOp() | kir.PackOp():
             return op.operands
     return op.operands if kir.defined_by(value, "neg", "select", "bitcast") else []
-
-
-def _pinned(b: Builder, value: SSAValue, zero: SSAValue) -> SSAValue:
-    dtype, lanes = kir.dtype_of(value), kir.lanes_of(value)
-    nothing = b.cast(zero, dtype.unsigned)
-    bits = b.scalar("xor", b.scalar("bitcast", value, to=dtype.unsigned), b.splat(nothing, lanes) if lanes else nothing)
-    return b.scalar("bitcast", bits, to=dtype)

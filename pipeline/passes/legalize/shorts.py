@@ -1,18 +1,19 @@
-"""Hide each 16-bit integer that may be a negation from its users, by an xor with a zero that only the host knows.
+"""Hide arithmetic on 8- and 16-bit integers from a driver that would misread it.
 
-Needs split values. NVIDIA's driver merges a negation into a later sign extension, and so takes -(-32768) for 32768.
-It can find a negation in any 16-bit arithmetic, and in wider arithmetic before a cast.
+Needs split values. NVIDIA's merges a negation into a later sign extension, and so takes -(-32768) for 32768. It also
+turns shifts that swap two bytes into an instruction that it then drops. It can find either in any narrow arithmetic,
+and in wider arithmetic before a cast.
 
     cast (neg %x : i16) : i32   ->   cast (xor (neg %x), %zero) : i32
+    cast %wide : i16            ->   cast (xor %wide, %zero) : i16
 """
 
 from dataclasses import dataclass
 
-from ...core import host
-from ...core.dtypes import U32
 from ...dialects import kir
 from ...dialects.kir.bits import resizes_a_floats_bits
 from ..base import KernelPass, find
+from .hiding import hide_operand, hide_result
 
 
 @dataclass(frozen=True)
@@ -20,23 +21,16 @@ class PinShorts(KernelPass):
     name = "pin-shorts"
 
     def run(self, kernel: kir.KernelOp) -> None:
-        for op in filter(_may_negate, find(kernel, kir.ScalarOp)):
-            assert op.parent
-            b, uses, lanes = (
-                kir.Builder(op.parent, op.location, op.next_op),
-                list(op.result.uses),
-                kir.lanes_of(op.result),
-            )
-            zero = b.cast(b.host(host.const(0), U32), kir.dtype_of(op.result))
-            hidden = b.scalar("xor", op.result, b.splat(zero, lanes) if lanes else zero)
-            for use in uses:
-                use.operation.operands[use.index] = hidden
+        for op in find(kernel, kir.ScalarOp):
+            source, to = kir.dtype_of(op.operands[0]), kir.dtype_of(op.result)
+            if not (source.is_integer and to.is_integer and to.bits <= 16):
+                continue
+            if op.row.name in ("add", "sub", "mul", "neg", "abs", "shl"):
+                hide_result(op)
+            elif op.row.name == "cast" and source.bits > to.bits and _may_be_misread(op):
+                hide_operand(op, 0)
 
 
-def _may_negate(op: kir.ScalarOp) -> bool:
-    source, to = kir.dtype_of(op.operands[0]), kir.dtype_of(op.result)
-    if not (source.is_integer and to.is_integer and to.bits == 16):
-        return False
-    if op.row.name == "cast":
-        return source.bits > 16 and not resizes_a_floats_bits(op)
-    return op.row.name in ("add", "sub", "mul", "neg", "abs")
+def _may_be_misread(cast: kir.ScalarOp) -> bool:
+    """A float's bits are never extended by their sign, but they may be two bytes joined."""
+    return not resizes_a_floats_bits(cast) or bool(kir.defined_by(cast.operands[0], "or", "xor", "add"))

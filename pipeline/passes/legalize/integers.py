@@ -1,0 +1,67 @@
+"""Hide integers from the ops that NVIDIA's Vulkan driver gets wrong when it knows where their operands come from.
+
+Needs split values. Each rule says what the driver does.
+
+    mul (cast %i : i64), 2147483648   ->   mul (xor (cast %i), %zero), 2147483648
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...dialects import kir
+from ..base import KernelPass, find
+from .hiding import hide_operand, hide_result
+
+
+@dataclass(frozen=True)
+class PinIntegers(KernelPass):
+    name = "pin-integers"
+
+    def run(self, kernel: kir.KernelOp) -> None:
+        ops = find(kernel, kir.ScalarOp)
+        for op in _repeated_comparisons(ops):
+            hide_operand(op, int(kir.constant_of(op.operands[0]) is not None))
+        for op in ops:
+            if _is_long_division(op) or _is_long_conversion(op):
+                hide_result(op)
+            if kir.dtype_of(op.operands[0]).is_integer:
+                for place in sorted({place for rule in _RULES for place in rule(op)}):
+                    hide_operand(op, place)
+
+
+def _repeated_comparisons(ops: Sequence[kir.ScalarOp]) -> list[kir.ScalarOp]:
+    """It joins two comparisons of the same integers into a three-way one, which it can fail to compile."""
+    by_operands = defaultdict(list)
+    for op in ops:
+        if op.row.name in ("lt", "le", "eq", "ne") and kir.dtype_of(op.operands[0]).is_integer:
+            by_operands[frozenset(op.operands)].append(op)
+    return [op for same in by_operands.values() for op in same[1:] if op.row.name != "eq" or same[0].row.name != "eq"]
+
+
+def _is_long_division(op: kir.ScalarOp) -> bool:
+    """That is a call. A sum with its result can get the result of the next such call."""
+    return op.row.name in ("quot", "rem") and kir.dtype_of(op.result).bits == 64
+
+
+def _is_long_conversion(op: kir.ScalarOp) -> bool:
+    """It saturates where the integer's low bits are then taken."""
+    return op.row.name == "cast_in_range" and kir.dtype_of(op.result).bits == 64
+
+
+def _widening_product(op: kir.ScalarOp) -> Sequence[int]:
+    """It multiplies a sign-extended half by 2**31 in 32 bits, where that is negative. So too by 2**15 in 16."""
+    top = kir.dtype_of(op.result).bits // 2 - 1
+    factor = {"shl": top, "mul": 2 ** max(top, 0)}.get(op.row.name)
+    return (0,) if factor is not None and top >= 15 and kir.constant_of(op.operands[1]) == factor else ()
+
+
+def _unsigned_to_float(op: kir.ScalarOp) -> Sequence[int]:
+    """It converts the signed number that the unsigned one was extended from."""
+    source = kir.defined_by(op.operands[0], "cast", "bitcast")
+    was_signed = source and kir.dtype_of(source.operands[0]).is_signed and not kir.dtype_of(source.result).is_signed
+    return (0,) if was_signed and op.row.name == "cast" and kir.dtype_of(op.result).is_float else ()
+
+
+_RULES = _widening_product, _unsigned_to_float
+"""Each gives the places of the operands to hide."""

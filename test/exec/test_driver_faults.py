@@ -1,0 +1,115 @@
+"""Programs that a GPU's compiler has got wrong, and their near kin."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import ruda
+from ruda import f32, i8, i16, i32, i64, u8, u16, u32, u64
+
+
+def repeated(step, first):
+    def program(i, n, x, y):
+        value = first(x)
+        for _ in range(n):
+            value = step(value)
+        return value
+
+    return program
+
+
+def before_a_loop(compare):
+    def program(i, n, x, y):
+        order, rest = i16(compare(x, i64(y))), u64(2**31 - 1)
+        for _ in range(n):
+            rest = np.fmod(rest, u64(n))
+        return i64(rest) * 4 + order
+
+    return program
+
+
+def remainders_after_a_loop(i, n, x, y):
+    last = i64(i)
+    if x:
+        for k in range(-2, i, 3):
+            last = i64(k)
+    return i64(u8(last)) % i64(n) * 1000 + (i - last) % i64(n)
+
+
+def swapped_each_round(i, n, x, y):
+    a, b = i32(x), i32(y)
+    for _ in range(n):
+        a, b = b, -a
+    return i64(a) * 3 + b
+
+
+def clamped(number):
+    return np.minimum(np.maximum(i32(-65537), number), i32(65536))
+
+
+def saturated(a, b):
+    return np.where(a + b < a, u64(2**64 - 1), a + b)
+
+
+STARTS = {"largest": lambda x: u32(2**31 - 1), "one": lambda x: i32(1), "read": lambda x: i32(x), "long": lambda x: x}
+STEPS = {"neg": lambda v: -v, "mul": lambda v: v * ~(v ^ v), "sub": lambda v: 7 - v, "not": lambda v: ~v}
+ORDERS = {
+    "sign": lambda a, b: np.sign(~a),
+    "difference": lambda a, b: i64(a > b) - i64(a < b),
+    "choice": lambda a, b: i64(-1) if a < b else i64(a > b),
+    "choices": lambda a, b: i64(0) if a == b else i64(-1) if a < b else i64(1),
+    "sum": lambda a, b: -i64(a < 0) + i64(a > 0),
+    "or": lambda a, b: (a >> 63) | i64(a != 0),
+}
+PROGRAMS = {
+    **{f"{step} of {start}": repeated(STEPS[step], STARTS[start]) for step in STEPS for start in STARTS},
+    "alternating float": repeated(lambda v: -v, lambda x: f32(3)),
+    "swapped each round": swapped_each_round,
+    **{f"order by {name}": before_a_loop(compare) for name, compare in ORDERS.items()},
+    "remainder of a byte": lambda i, n, x, y: u8(u64(u8(y)) % u64(i + 1) - u64(2)),
+    "remainder of a mask": lambda i, n, x, y: (u64(x) & u64(255)) % u64(i + 1),
+    "quotient of a short": lambda i, n, x, y: u64(u16(x)) // u64(i + 1),
+    "remainder in a word": lambda i, n, x, y: u32(u8(y)) % u32(i + 1),
+    "low byte of a remainder": lambda i, n, x, y: u8(x % -129),
+    "sum with a quotient": lambda i, n, x, y: u64(y) if u64(x % 16) * u64(7) // u64(7) + u64(4) < u64(i) else u64(x),
+    "two quotients": lambda i, n, x, y: (x // 7) * 3 + u8(x // (i + 2) - 2) + np.fmod(x, i64(y) | 1),
+    "remainders after a loop": remainders_after_a_loop,
+    "word times 2**31": lambda i, n, x, y: i64(i32(x)) * 2**31 + i64(i) * 2**31 // 3,
+    "word shifted in two steps": lambda i, n, x, y: (i64(i32(x)) << 16) << 15,
+    "word times 3 * 2**30": lambda i, n, x, y: i64(i32(x)) * (3 * 2**30),
+    "short times 2**15": lambda i, n, x, y: i32(i16(x)) * 2**15,
+    "float of an extended byte": lambda i, n, x, y: f32(u32(y)),
+    "float of an extended short": lambda i, n, x, y: f32(u32(i16(x))),
+    "float of a byte as a short": lambda i, n, x, y: f32(u16(y)),
+    "float of a shifted word": lambda i, n, x, y: f32(u32(i32(x) >> 24)),
+    "low byte of a float": lambda i, n, x, y: f32(u8(u64(np.maximum(f32(u64(x) >> u64(1)), f32(n))))),
+    "low byte of a small float": lambda i, n, x, y: f32(u8(u32(f32(u16(x))))),
+    "low word of a float": lambda i, n, x, y: f32(i32(i64(f32(x >> 28)))),
+    "least of a clamped short": lambda i, n, x, y: i if i64(min(u16(clamped(i32(x >> 46))), u16(7))) != 7 else x,
+    "limit by a choice": lambda i, n, x, y: i if i64(i16(x) if i16(x) > i16(-9) else i16(-9)) == -9 else x,
+    "limit of a byte": lambda i, n, x, y: i if i64(min(y, i8(7))) == 7 else x,
+    "unsigned sum that saturates": lambda i, n, x, y: saturated(u64(x), u64(y)),
+    "unsigned difference that stops": lambda i, n, x, y: u64(x) - u64(y) if u64(x) > u64(y) else u64(0),
+    "a third": lambda i, n, x, y: f32(x >> 40) / 3 * 2**24,
+    "a third in f64": lambda i, n, x, y: ruda.f64(x >> 12) / 3 * 2**8,
+    "least byte negated": lambda i, n, x, y: -y,
+    "size of the least byte": lambda i, n, x, y: abs(y) + i8(127) - i8(127),
+}
+
+
+@ruda.kernel
+def run_each(program, n, x, y, out):
+    i = ruda.ABSOLUTE_POS
+    out[i] = program(i, n, x[i], y[i])
+
+
+@pytest.mark.parametrize("name", PROGRAMS, ids=lambda name: name.replace(" ", "-"))
+def test_it_agrees_with_numpy(name):
+    rng, program = np.random.default_rng(0), PROGRAMS[name]
+    x, y = rng.integers(-(2**63), 2**63, 64), rng.integers(-128, 128, 64, i8)
+    x[:6], y[:6] = (0, -1, 1, 2**31, -(2**31), -(2**63)), (0, -1, 1, -128, 127, -128)
+    for n, launch in itertools.product((3, 255), (run_each[1, 64], run_each.over(64))):
+        launch(program, n, x, y, out := np.zeros(64, i64))
+        with np.errstate(all="ignore"):
+            assert out.tolist() == [int(i64(program(i, n, x[i], y[i]))) for i in range(64)]
