@@ -9,6 +9,8 @@ from real_devices import REAL, why_absent
 from sampling import TAKES_ALL, rank
 
 ONE_IN = {
+    "exec/test_bit_tricks": 5,
+    "exec/test_driver_faults": 6,
     "exec/test_idioms": 3,
     "exec/test_lanes": 2,
     "exec/test_programs": 5,

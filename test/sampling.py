@@ -14,7 +14,7 @@ TABLES = ("test_scalars", "test_atomics", "test_warps")
 """Each case is another operation or type, which each target spells in its own way."""
 PRODUCTS = ("test_tile_products", "test_tile_fusions", "test_tile_attention")
 """A case takes a GPU's passes a second or more."""
-ALIKE = {"test_idioms": 4, "test_programs": 4, "test_rust": 4}
+ALIKE = {"test_idioms": 4, "test_programs": 4, "test_rust": 4, "test_bit_tricks": 2, "test_driver_faults": 4}
 ALIKE |= {"test_random_blocks": 2, "test_random_indexes": 2, "test_tile_programs": 2}
 """Many cases of one kind, for which a share is so many times smaller."""
 

@@ -90,7 +90,10 @@ def test_they_mean_what_they_say(sign, widths):
     x = rng.integers(limits.min, limits.max, (len(named), 2, 256), given, endpoint=True)
     edges = np.array([0, 1, 2, 7, limits.min, limits.min + 1, limits.max - 1, limits.max], given)
     x[:, 0, :64], x[:, 1, :64] = np.repeat(edges, 8), np.tile(edges, 8)
-    mask, out = work(2 ** widths[0] - 1) if min(widths[1:]) > widths[0] else ~work(0), np.zeros((len(named), 256), result)
+    mask, out = (
+        work(2 ** widths[0] - 1) if min(widths[1:]) > widths[0] else ~work(0),
+        np.zeros((len(named), 256), result),
+    )
     play_each.over(256)(tuple(named.values()), work, mask, x, out)
     expected = [(work(trick(*pair)) & mask).astype(result) for trick, pair in zip(named.values(), work(x), strict=True)]
     wrong = [name for name, one, other in zip(named, out, expected, strict=True) if (one != other).any()]

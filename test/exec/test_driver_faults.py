@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ruda
-from ruda import f32, i8, i16, i32, i64, u8, u16, u32, u64
+from ruda import f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
 
 
 def repeated(step, first):
@@ -48,8 +48,8 @@ def clamped(number):
     return np.minimum(np.maximum(i32(-65537), number), i32(65536))
 
 
-def saturated(a, b):
-    return np.where(a + b < a, u64(2**64 - 1), a + b)
+def beside_a_division(saturate):
+    return lambda i, n, x, y: saturate(u64(x), u64(x) * u64(y)) ^ (u64(x) // u64(10))
 
 
 STARTS = {"largest": lambda x: u32(2**31 - 1), "one": lambda x: i32(1), "read": lambda x: i32(x), "long": lambda x: x}
@@ -61,6 +61,12 @@ ORDERS = {
     "choices": lambda a, b: i64(0) if a == b else i64(-1) if a < b else i64(1),
     "sum": lambda a, b: -i64(a < 0) + i64(a > 0),
     "or": lambda a, b: (a >> 63) | i64(a != 0),
+}
+SATURATIONS = {
+    "a carry": lambda a, b: np.where(a + b < a, u64(2**64 - 1), a + b),
+    "a comparison": lambda a, b: a - b if a > b else u64(0),
+    "max": lambda a, b: np.maximum(a, b) - b,
+    "min": lambda a, b: np.minimum(a, ~b) + b,
 }
 PROGRAMS = {
     **{f"{step} of {start}": repeated(STEPS[step], STARTS[start]) for step in STEPS for start in STARTS},
@@ -89,10 +95,12 @@ PROGRAMS = {
     "least of a clamped short": lambda i, n, x, y: i if i64(min(u16(clamped(i32(x >> 46))), u16(7))) != 7 else x,
     "limit by a choice": lambda i, n, x, y: i if i64(i16(x) if i16(x) > i16(-9) else i16(-9)) == -9 else x,
     "limit of a byte": lambda i, n, x, y: i if i64(min(y, i8(7))) == 7 else x,
-    "unsigned sum that saturates": lambda i, n, x, y: saturated(u64(x), u64(y)),
-    "unsigned difference that stops": lambda i, n, x, y: u64(x) - u64(y) if u64(x) > u64(y) else u64(0),
+    **{f"saturation by {name}": beside_a_division(saturate) for name, saturate in SATURATIONS.items()},
+    "lowest bit as a sign": lambda i, n, x, y: (i64(4) % (x >> 60) << 63 >> 63) * 5,
+    "two quotients in f64": lambda i, n, x, y: (f64(x >> 12) / f64(n) - f64(x >> 13) / f64(n)) * 2**12,
+    "quotient of a quotient in f64": lambda i, n, x, y: f64(x >> 12) / f64(n) / f64(i + 1) * 2**10,
     "a third": lambda i, n, x, y: f32(x >> 40) / 3 * 2**24,
-    "a third in f64": lambda i, n, x, y: ruda.f64(x >> 12) / 3 * 2**8,
+    "a third in f64": lambda i, n, x, y: f64(x >> 12) / 3 * 2**8,
     "least byte negated": lambda i, n, x, y: -y,
     "size of the least byte": lambda i, n, x, y: abs(y) + i8(127) - i8(127),
 }

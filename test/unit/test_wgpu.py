@@ -161,3 +161,10 @@ def test_a_table_too_large_for_the_web_is_refused():
 
     with pytest.raises(ruda.UnsupportedError, match="a table of 16,384 bytes"):
         compiled(look_up, np.zeros(1, np.int32))
+
+
+def test_a_lost_device_is_not_called_out_of_memory(client):
+    script = "import ruda\nfrom ruda.runtime import devices\nclient = ruda.ComputeClient()\n"
+    script += "devices.default()._queue.device.destroy()\nclient.zeros(8, ruda.f32)"
+    told = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert "DeviceError: wgpu has lost the device" in told

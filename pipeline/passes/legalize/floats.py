@@ -15,8 +15,7 @@ from functools import cache
 
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
-from ...core import host
-from ...core.dtypes import U32, DType
+from ...core.dtypes import DType
 from ...core.scalars.formats import FORMATS, INF, float_bits
 from ...dialects import kir
 from ...dialects.kir import Builder
@@ -24,7 +23,7 @@ from ..analysis.dependence import affected
 from ..base import KernelPass, find
 from .hiding import hide_operand, hide_result
 
-_SUMS, _PRODUCTS = ("add", "sub"), ("mul", "mul_unfused", "div_approx")
+_SUMS, _PRODUCTS = ("add", "sub"), ("mul", "mul_unfused", "div", "div_approx")
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,6 @@ class PinFloats(KernelPass):
     name = "pin-floats"
 
     def run(self, kernel: kir.KernelOp) -> None:
-        zero = Builder.at_start(kernel.body, kernel.location).host(host.const(0), U32)
         ops = find(kernel, kir.ScalarOp)
         floats = [value for op in ops for value in op.operands if kir.dtype_of(value).is_float]
 
@@ -80,8 +78,8 @@ class PinFloats(KernelPass):
                 kir.replace(op, [((size > float_bits(INF, dtype)) ^ (name == "eq")).raw])
             elif not kernel.launch.fast_math:
                 for place, merging in enumerate(_merging(name)):
-                    if op.operands[place] in made_by(merging) or _may_cancel(op, place):
-                        hide_operand(op, place, zero)
+                    if op.operands[place] in made_by(merging) or _may_fold(op, place):
+                        hide_operand(op, place)
 
 
 def _merging(name: str) -> list[tuple[str, ...]]:
@@ -95,13 +93,13 @@ def _merging(name: str) -> list[tuple[str, ...]]:
     return [_PRODUCTS, _PRODUCTS, _SUMS] if name == "fma" else []
 
 
-def _may_cancel(op: kir.ScalarOp, place: int) -> bool:
-    """`x - x` and `x * 0` are not zero for every `x`. A constant that a chosen factor scales may be a divisor."""
+def _may_fold(op: kir.ScalarOp, place: int) -> bool:
+    """`x - x` and `x * 0` are not zero for every `x`, and `x / 3` is not `x` times a third."""
     if op.row.name == "sub":
         return place == 1 and op.operands[0] is op.operands[1]
-    if op.row.name not in _PRODUCTS or (number := kir.constant_of(op.operands[place])) is None:
-        return False
-    return number == 0 or bool(kir.defined_by(op.operands[1 - place], "select"))
+    if op.row.name == "div":
+        return place == 1
+    return op.row.name in _PRODUCTS and kir.constant_of(op.operands[place]) == 0
 
 
 def _sources(value: SSAValue) -> Sequence[SSAValue]:

@@ -9,6 +9,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xdsl.ir import SSAValue
+
+from ...core.dtypes import I64
 from ...dialects import kir
 from ..base import KernelPass, find
 from .hiding import hide_operand, hide_result
@@ -25,18 +28,22 @@ class PinIntegers(KernelPass):
         for op in ops:
             if _is_long_division(op) or _is_long_conversion(op):
                 hide_result(op)
-            if kir.dtype_of(op.operands[0]).is_integer:
+            if kir.dtype_of(op.operands[-1]).is_integer:
                 for place in sorted({place for rule in _RULES for place in rule(op)}):
                     hide_operand(op, place)
 
 
 def _repeated_comparisons(ops: Sequence[kir.ScalarOp]) -> list[kir.ScalarOp]:
     """It joins two comparisons of the same integers into a three-way one, which it can fail to compile."""
-    by_operands = defaultdict(list)
+    by_operands: dict[frozenset[SSAValue], list[kir.ScalarOp]] = defaultdict(list)
     for op in ops:
         if op.row.name in ("lt", "le", "eq", "ne") and kir.dtype_of(op.operands[0]).is_integer:
             by_operands[frozenset(op.operands)].append(op)
-    return [op for same in by_operands.values() for op in same[1:] if op.row.name != "eq" or same[0].row.name != "eq"]
+    return [op for same in by_operands.values() if len(_tests(same)) > 1 for op in same[1:]]
+
+
+def _tests(ops: Sequence[kir.ScalarOp]) -> set[tuple[object, ...]]:
+    return {(op.row.name, *op.operands) for op in ops}
 
 
 def _is_long_division(op: kir.ScalarOp) -> bool:
@@ -63,5 +70,19 @@ def _unsigned_to_float(op: kir.ScalarOp) -> Sequence[int]:
     return (0,) if was_signed and op.row.name == "cast" and kir.dtype_of(op.result).is_float else ()
 
 
-_RULES = _widening_product, _unsigned_to_float
+def _saturation(op: kir.ScalarOp) -> Sequence[int]:
+    """It computes a 64-bit sum or difference that saturates in 32 bits."""
+    partners = {"select": ("add", "sub"), "add": ("min", "max"), "sub": ("min", "max")}.get(op.row.name, ())
+    if kir.dtype_of(op.result).bits != 64:
+        return ()
+    return [place for place, value in enumerate(op.operands) if kir.defined_by(value, *partners)]
+
+
+def _sign_extension(op: kir.ScalarOp) -> Sequence[int]:
+    """It can get `x << 63 >> 63` the wrong way round."""
+    is_long = op.row.name == "shr" and kir.dtype_of(op.result) is I64
+    return (0,) if is_long and kir.defined_by(op.operands[0], "shl") else ()
+
+
+_RULES = _widening_product, _unsigned_to_float, _saturation, _sign_extension
 """Each gives the places of the operands to hide."""

@@ -31,6 +31,7 @@ _ERRORS = {
     ),
     -6: ("LAYER_NOT_PRESENT", "Unset VK_INSTANCE_LAYERS, or install the layers that it names."),
     -9: ("INCOMPATIBLE_DRIVER", INSTALL_DRIVER),
+    -13: ("UNKNOWN", "The driver's compiler may have failed. Update the driver, or report this with `ruda doctor`."),
 }
 
 _LIBRARIES = {"win32": "vulkan-1.dll", "darwin": "libvulkan.1.dylib"}

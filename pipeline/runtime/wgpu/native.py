@@ -37,6 +37,9 @@ def doing(what: str, remedy: str = "Run `ruda doctor`, and report this if it fin
     try:
         yield
     except wgpu.GPUError as error:
+        if "device is lost" in str(error):
+            remedy = "It cannot be used again in this process. If a compile failed first, report it with `ruda doctor`."
+            raise DeviceError("wgpu has lost the device, as it does when the driver fails", remedy=remedy) from None
         raise DeviceError(f"wgpu could not {what}: {error}", remedy=remedy) from None
 
 

@@ -20,6 +20,16 @@ kir.kernel @exact() blocks(1) threads(32, 1, 1) {
   %nan = kir.ne %x, %x : i1
 }
 
+// CHECK-LABEL: @third
+kir.kernel @third() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<f64>(x) : f64
+  %three = kir.const 3.0 : f64
+  // CHECK:      kir.xor
+  // CHECK-NEXT: [[DIVISOR:%\w+]] = kir.bitcast {{%\w+}} : f64
+  // CHECK-NEXT: kir.div %x, [[DIVISOR]]
+  %third = kir.div %x, %three : f64
+}
+
 // CHECK-LABEL: @there_and_back
 kir.kernel @there_and_back(%out: !kir.buffer<?xf16>) blocks(1) threads(32, 1, 1) {
   %i = kir.index thread 0 : i32

@@ -1,0 +1,51 @@
+// RUN: ruda-opt %s -p pin-integers | filecheck %s
+
+// CHECK-LABEL: @results
+kir.kernel @results() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i64>(x) : i64
+  %f = kir.host arg<f32>(f) : f32
+  // CHECK:      [[REST:%\w+]] = kir.xor %rest
+  // CHECK-NEXT: kir.add [[REST]], %x
+  %rest = kir.rem %x, %x : i64
+  %sum = kir.add %rest, %x : i64
+  // CHECK:      [[WHOLE:%\w+]] = kir.xor %whole
+  // CHECK-NEXT: kir.cast [[WHOLE]] : i32
+  %whole = kir.cast_in_range %f : i64
+  %low = kir.cast %whole : i32
+}
+
+// CHECK-LABEL: @operands
+kir.kernel @operands() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i64>(x) : i64
+  %byte = kir.host arg<i8>(y) : i8
+  %power = kir.const 2147483648 : i64
+  %top = kir.const 63 : i64
+  // CHECK:      [[FACTOR:%\w+]] = kir.xor %x
+  // CHECK-NEXT: %product = kir.mul [[FACTOR]], %power
+  // CHECK-NEXT: %plain = kir.mul %x, %top
+  %product = kir.mul %x, %power : i64
+  %plain = kir.mul %x, %top : i64
+  // CHECK:      [[WORD:%\w+]] = kir.xor %word
+  // CHECK-NEXT: kir.cast [[WORD]] : f32
+  %word = kir.cast %byte : ui32
+  %real = kir.cast %word : f32
+  // CHECK:      [[RAISED:%\w+]] = kir.xor %raised
+  // CHECK-NEXT: kir.shr [[RAISED]], %top
+  %raised = kir.shl %x, %top : i64
+  %sign = kir.shr %raised, %top : i64
+}
+
+// CHECK-LABEL: @choices
+kir.kernel @choices() blocks(1) threads(32, 1, 1) {
+  %a = kir.host arg<u64>(a) : ui64
+  %b = kir.host arg<u64>(b) : ui64
+  // CHECK:      %is_less = kir.lt %a, %b
+  // CHECK-NEXT: [[B:%\w+]] = kir.xor %b
+  // CHECK-NEXT: %is_more = kir.lt [[B]], %a
+  %is_less = kir.lt %a, %b : i1
+  %is_more = kir.lt %b, %a : i1
+  // CHECK:      [[DIFFERENCE:%\w+]] = kir.xor %difference
+  // CHECK-NEXT: kir.select %is_more, [[DIFFERENCE]], %b
+  %difference = kir.sub %a, %b : ui64
+  %stopped = kir.select %is_more, %difference, %b : ui64
+}
