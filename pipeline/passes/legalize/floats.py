@@ -85,7 +85,7 @@ class PinFloats(KernelPass):
 def _merging(name: str) -> list[tuple[str, ...]]:
     """For each operand, the rows that must stay apart from it. A plain product may fuse with a sum."""
     if name in _SUMS:
-        return [(*_SUMS, "fma", "mul_add", "mul_unfused")] * 2
+        return [(*_SUMS, "fma", "mul_add", "mul_unfused", "div")] * 2
     if name in ("eq", "ne", "lt", "le"):
         return [_SUMS] * 2
     if name in _PRODUCTS:
