@@ -127,10 +127,10 @@ def fits(precision):
     )
     yield Fit(
         "ERF_TAIL",
-        "erf(t) = 1 - exp(P(t)) in f32, and erf(1 + t) in f64",
+        "erf(t) = 1 - 2**P(t) in f32, and erf(1 + t) in f64",
         (erf_turn - erf_origin, erf_end - erf_origin),
-        lambda t: mp.log(mp.erfc(erf_origin + t)),
-        lambda t: max(mp.erfc(erf_origin + t), 2 * epsilon) / mp.erf(erf_origin + t),
+        lambda t: mp.log(mp.erfc(erf_origin + t), 2),
+        lambda t: mp.log(2) * max(mp.erfc(erf_origin + t), 2 * epsilon) / mp.erf(erf_origin + t),
         0.3,
     )
     yield Fit(

@@ -109,8 +109,7 @@ def _exponentials() -> Rows:
         *("ex2.approx.ftz.f32 rest, rest", "shl.b32 count, count, 23", "mul.rn.f32 %0, rest, count"),
     )
     yield "exp", Instruction(scope(".reg .b32 count, rest", *steps), (F32,), (F32,))
-    short = scope(".reg .f32 power", f"mul.rn.f32 power, %1, {_f32(LOG2_E)}", "ex2.approx.ftz.f32 %0, power")
-    yield "exp_of_tail", Instruction(short, (F32,), (F32,))
+    yield "exp2_of_tail", Instruction("ex2.approx.ftz.f32 %0, %1;", (F32,), (F32,))
 
 
 def _conversions() -> Rows:

@@ -74,6 +74,12 @@ def _exp2(ops: Ops, x: Term) -> Term:
     return ops.select(vanishes, 0.0, scale(_near_zero((x - (shifted - rounder)) * LN2[0]), bits_of(shifted)))
 
 
+def _exp2_of_tail(ops: Ops, x: Term) -> Term:
+    x, rounder = at_least(x, -70.0), FORMATS[x.dtype].rounder + FORMATS[x.dtype].bias
+    shifted = x + rounder
+    return _near_zero((x - (shifted - rounder)) * LN2[0]) * power_of_two(bits_of(shifted), x.dtype)
+
+
 def _expm1(ops: Ops, x: Term) -> Term:
     form = FORMATS[x.dtype]
     clamped = at_least(at_most(x, (form.bias + 1.25) * LN2[0]), -(form.fraction + 3) * LN2[0])
@@ -124,7 +130,7 @@ def _tanh(ops: Ops, x: Term) -> Term:
 define(
     function_row("exp", np.exp, exp, 3, fast=lambda ops, x: ops.exp2_approx(x * LOG2_E)),
     # For an argument below 0, whose result is taken from 1. The smaller that is, the less exact it need be.
-    Row("exp_of_tail", 1, Kind.FLOAT, np.exp, lambda ops, x: exp_in_range(ops, at_least(x, -50.0)), ulps=float("inf")),
+    Row("exp2_of_tail", 1, Kind.FLOAT, np.exp2, _exp2_of_tail, ulps=float("inf")),
     function_row("exp2", np.exp2, _exp2, 1.5, fast=lambda ops, x: ops.exp2_approx(x)),
     function_row("expm1", np.expm1, _expm1, 2.5),
     function_row("sinh", np.sinh, _sinh, 3),

@@ -25,7 +25,7 @@ def _erf(ops: Ops, x: Term) -> Term:
     # In f32 the tail's polynomial is short enough to need no shift, and it falls for ever, so it needs no limit.
     t, turn = (a, 0.90625) if x.dtype is F32 else (at_most(a, 6.0) - 1.0, 1.0)
     inner = ops.fma(a, polynomial(a * a, ERF[x.dtype]), a)
-    outer = 1.0 - ops.exp_of_tail(polynomial(t, ERF_TAIL[x.dtype]))
+    outer = 1.0 - ops.exp2_of_tail(polynomial(t, ERF_TAIL[x.dtype]))
     return with_sign_of(ops.select(a < turn, inner, outer), x)
 
 
