@@ -12,13 +12,19 @@ from programs import indent, load
 import ruda
 
 INTEGERS = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64")
+FLOATS = ("f32", "f64")
 COUNT, RESULTS = 70, 6
 
 ANY = ("({} + {})", "({} - {})", "np.minimum({}, {})", "np.maximum({}, {})", "(-{})", "abs({})", "np.sign({})")
 WHOLE = (*ANY, *(f"({{}} {sign} {{}})" for sign in ("*", "*", "//", "%", "&", "|", "^", "<<", ">>")), "(~{})")
 WHOLE += ("np.fmod({}, {})", "({0} // {1} * {1})", "({0} + {1} - {1})", "({0} << {1} >> {1})", "({0} * {1} // {1})")
+# What a device's compiler may know by sight, with `n` the type's bits and `k` fewer.
+WHOLE += ("(({0} << {t}({k})) + ({0} >> {t}({n} - {k})))", "(({0} << {t}({k})) - ({0} >> {t}({n} - {k})))")
+WHOLE += ("(({0} << {t}({k})) | ({0} >> {t}({n} - {k})))", "({t}({0} > {1}) - {t}({0} < {1}))")
+WHOLE += ("({0} - {1} if {0} > {1} else {t}(0))", "{t}(np.minimum({0}, {1}) == {1})")
 # A product of floats may fuse with a sum, so the only ones are exact.
-REAL = (*ANY, "np.floor({} * f32(0.25))", "np.rint({} * f32(0.5))", "np.trunc({} * f32(0.125))", "np.ceil({})")
+REAL = (*ANY, "np.floor({} * {t}(0.25))", "np.rint({} * {t}(0.5))", "np.trunc({} * {t}(0.125))", "np.ceil({})")
+REAL += ("({} / {t}({k}))", "({} / (abs({}) + {t}(1)))", "({0} / {t}({k}) - {1} / {t}({k}))", "np.sqrt(abs({}))")
 
 
 def edges(dtype):
@@ -33,7 +39,7 @@ class TypedProgram:
 
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
-        self.dtypes = [*rng.sample(INTEGERS, 3), *["f32"] * (rng.random() < 0.3)]
+        self.dtypes = [*rng.sample(INTEGERS, 3), *[rng.choice(FLOATS)] * (rng.random() < 0.4)]
         self.names, lines = {"x": self.dtypes[0], "y": self.dtypes[1]}, []
         for place in range(RESULTS):
             name, dtype = f"v{place}", rng.choice(self.dtypes)
@@ -64,12 +70,13 @@ class TypedProgram:
         return self.constant(dtype) if self.rng.random() < 0.5 else self.value(dtype, depth)
 
     def operation(self, dtype, depth, first):
-        form, second = self.rng.choice(REAL if dtype == "f32" else WHOLE), self.partner(dtype, depth - 1)
-        return form.format(second, first) if self.rng.random() < 0.2 else form.format(first, second)
+        form, second = self.rng.choice(REAL if dtype in FLOATS else WHOLE), self.partner(dtype, depth - 1)
+        operands, bits = (second, first) if self.rng.random() < 0.2 else (first, second), int(dtype[1:])
+        return form.format(*operands, t=dtype, n=bits, k=self.rng.choice((1, 3, bits // 2, bits - 1)))
 
     def test(self, depth):
         left = self.rng.choice(self.dtypes)
-        right = self.rng.choice(INTEGERS) if left != "f32" and self.rng.random() < 0.3 else left
+        right = self.rng.choice(INTEGERS) if left not in FLOATS and self.rng.random() < 0.3 else left
         return (
             f"{self.value(left, depth)} {self.rng.choice(('<', '<=', '>', '>=', '==', '!='))} {self.partner(right, 0)}"
         )
@@ -77,7 +84,7 @@ class TypedProgram:
 
 def _cast(dtype, value):
     """NumPy leaves open what becomes of a float that is out of range."""
-    if isinstance(value, np.floating) and dtype is not np.float32:
+    if isinstance(value, np.floating) and issubclass(dtype, np.integer):
         return dtype(min(max(int(value), np.iinfo(dtype).min), np.iinfo(dtype).max))
     return np.asarray(value).astype(dtype)[()]
 
@@ -89,7 +96,7 @@ def each_position(main, n, x, y, out):
 
 
 def check(seed, folder):
-    program, dtypes = TypedProgram(seed), (*INTEGERS, "f32")
+    program, dtypes = TypedProgram(seed), (*INTEGERS, *FLOATS)
     rng, names = program.rng, {"np": np} | {name: partial(_cast, getattr(ruda, name)) for name in dtypes}
     exec(program.source, names)
     prelude = f"import numpy as np\nfrom ruda import {', '.join(dtypes)}\n"
