@@ -2,8 +2,8 @@
 
 Both passes need legal scalars, and change no arithmetic under `fast_math`. A value is hidden from its user by passing
 its bits through an xor with a zero that only the host knows. `pin-casts` hides each float that a cast has rounded,
-since drivers cancel a cast there and back even when told not to. `pin-floats` hides each sum or product from a user
-that could merge with it, and finds NaN by its bits.
+since drivers cancel a cast there and back even when told not to. `pin-floats` hides each sum, product or quotient
+from a user that could merge with it, and finds NaN by its bits.
 
     sub (add %x, %c), %c   ->   sub (bitcast (xor (bitcast (add %x, %c)), %zero)), %c
     ne %x, %x              ->   lt 0x7f800000, (and (bitcast %x), 0x7fffffff)
