@@ -82,8 +82,8 @@ def check(crate, name):
     launch, arguments = launch_of(crate, name)
     launch(**arguments)
     for key, expected in built()[2][name].items():
-        if name == "float_classes" and not portable.keeps_nan():
-            expected = np.where(np.isnan(arguments["x"].view(np.float32)), arguments[key], expected)
+        if cases.CASES[name].meets_nan and not portable.keeps_nan():
+            expected = np.where(np.isnan(arguments["x"][: len(expected)].view(np.float32)), arguments[key], expected)
         if tolerance := cases.CASES[name].tolerance:
             np.testing.assert_allclose(arguments[key], expected, rtol=tolerance, atol=tolerance, err_msg=key)
         else:

@@ -21,12 +21,15 @@ class Case:
     dim: tuple = (64,)
     tolerance: float = 0
     """For floats, where a device may fuse a product and a sum, or has its own functions."""
+    meets_nan: bool = False
+    """It takes the words of `x` for floats, and some devices promise nothing of those that are NaN."""
 
 
 CASES = dict.fromkeys(NAMES, Case({"out": 180})) | dict.fromkeys(_ROWS, Case({"x": 8 * 180, "width": 8, "out": 180}))
 CASES |= {
     "saxpy": Case({"a": 1.5, "y": 180}, tolerance=1e-6),
     "functions": Case(tolerance=1e-5),
+    "float_classes": Case({"out": 180}, meets_nan=True),
     "doubles": Case(tolerance=1e-13),
     "every_scalar": Case({"a": 200, "b": -300, "c": 2**32 - 5, "d": -(2**40), "e": 7.9, "negate": True, "step": 3}),
     "grid_stride": Case({"x": 1000, "out": 1000}),
