@@ -121,3 +121,19 @@ def test_it_agrees_with_numpy(name):
         launch(program, n, x, y, out := np.zeros(64, i64))
         with np.errstate(all="ignore"):
             assert out.tolist() == [int(i64(program(i, n, x[i], y[i]))) for i in range(64)]
+
+
+def test_shifts_of_one_number_that_is_read_twice():
+    @ruda.kernel
+    def shift(x, turn, out):
+        t, everyones, own = ruda.thread_idx.x, ruda.shared(64, i64), ruda.local(2, i64)
+        everyones[t] = own[turn & 1] = out[2, t] = x[t]
+        ruda.barrier()
+        out[0, t] = (everyones[63 - t] << 8) + (everyones[63 - t] >> 56)
+        out[1, t] = (own[1] << 8) + (own[1] >> 56)
+        out[2, t] = (out[2, t] << 8) + (x[t] >> 56)
+
+    x, out = np.random.default_rng(0).integers(-(2**63), 2**63, 64), np.zeros((3, 64), i64)
+    shift[1, 64](x, 1, out)
+    shifted = (x << 8) + (x >> 56)
+    np.testing.assert_array_equal(out, [shifted[::-1], shifted, shifted])

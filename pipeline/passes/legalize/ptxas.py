@@ -6,6 +6,7 @@ Needs legal scalars, and `kir.while` as the only loop.
     while (%x = 0x7fffffff) { yield neg %x }   ->   while (%x = xor 0x7fffffff, %zero) { yield neg %x }
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
@@ -22,14 +23,15 @@ class PinForPtxas(KernelPass):
     name = "pin-for-ptxas"
 
     def run(self, kernel: kir.KernelOp) -> None:
-        _pin_shifts(kernel)
+        ops = find(kernel, kir.ScalarOp)
+        _pin_shifts(ops)
         _pin_starts(kernel)
-        _pin_limits(kernel)
+        _pin_limits(ops)
 
 
-def _pin_limits(kernel: kir.KernelOp) -> None:
+def _pin_limits(ops: Sequence[kir.ScalarOp]) -> None:
     """For sm_90 it inverts `min(x, 7) == 7` in 16 bits, in which bytes are computed too."""
-    for op in find(kernel, kir.ScalarOp):
+    for op in ops:
         if kir.dtype_of(op.result).is_integer and kir.dtype_of(op.result).bits <= 16 and _is_limit(op):
             for place, value in enumerate(op.operands):
                 if kir.constant_of(value) is not None:
@@ -51,16 +53,23 @@ def _pin_starts(kernel: kir.KernelOp) -> None:
                 hide_operand(loop, place)
 
 
-def _pin_shifts(kernel: kir.KernelOp) -> None:
+def _pin_shifts(ops: Sequence[kir.ScalarOp]) -> None:
     """It makes a rotation of any 64-bit sum or difference of `x << n` and `x >> 64 - n`, signed or not.
 
-    The compiler before it makes such shifts of products, quotients and tests of a sign.
+    The compiler before it makes such shifts of products, quotients and tests of a sign. It also finds two values to be
+    one through memory, so a value that is loaded may be any other.
     """
-    ops = [op for op in find(kernel, kir.ScalarOp) if _is_long(op.operands[0])]
-    read_from_the_top = {_origin(value) for op in filter(_reads_the_top, ops) for value in _variables(op)}
-    for op in filter(_scales, ops):
-        if _origin(op.operands[0]) in read_from_the_top:
+    long = [op for op in ops if _is_long(op.operands[0])]
+    tops = {_origin(value) for op in filter(_reads_the_top, long) for value in _variables(op)}
+    may_be_any = any(map(_is_loaded, tops))
+    for op in filter(_scales, long):
+        origin = _origin(op.operands[0])
+        if may_be_any or origin in tops or (tops and _is_loaded(origin)):
             hide_operand(op, 0)
+
+
+def _is_loaded(value: SSAValue) -> bool:
+    return isinstance(value.owner, kir.LoadOp | kir.PickOp)
 
 
 def _is_long(value: SSAValue) -> bool:
@@ -81,7 +90,7 @@ def _scales(op: kir.ScalarOp) -> bool:
 def _reads_the_top(op: kir.ScalarOp) -> bool:
     if op.row.name in ("lt", "le", "min", "max"):
         return len(_variables(op)) == 1
-    return op.row.name in ("shr", "quot", "floordiv", "mulhi", "abs")
+    return op.row.name in ("shr", "quot", "mulhi", "abs")
 
 
 def _origin(value: SSAValue) -> SSAValue:
