@@ -26,6 +26,13 @@ def _reduce(ops: Ops, x: Term, offset: int) -> tuple[Term, Term]:
     return ops.fma(n, -low, ops.fma(n, -high, x)), bits_of(shifted)
 
 
+def _reduce_binary(x: Term, offset: int) -> tuple[Term, Term]:
+    """As `_reduce`, for 2**x."""
+    rounder = FORMATS[x.dtype].rounder + offset
+    shifted = x + rounder
+    return (x - (shifted - rounder)) * LN2[0], bits_of(shifted)
+
+
 def _near_zero(r: Term) -> Term:
     return polynomial(r, (1.0, 1.0, *EXP[r.dtype]))
 
@@ -67,17 +74,15 @@ def exp(ops: Ops, x: Term) -> Term:
 
 
 def _exp2(ops: Ops, x: Term) -> Term:
-    form, (low, high) = FORMATS[x.dtype], binary_range(x.dtype)
-    vanishes, rounder = x < low, form.rounder + 2 * form.bias
-    x = ops.select(vanishes, 0.0, at_most(x, high))
-    shifted = x + rounder
-    return ops.select(vanishes, 0.0, scale(_near_zero((x - (shifted - rounder)) * LN2[0]), bits_of(shifted)))
+    low, high = binary_range(x.dtype)
+    vanishes = x < low
+    r, count = _reduce_binary(ops.select(vanishes, 0.0, at_most(x, high)), 2 * FORMATS[x.dtype].bias)
+    return ops.select(vanishes, 0.0, scale(_near_zero(r), count))
 
 
 def _exp2_of_tail(ops: Ops, x: Term) -> Term:
-    x, rounder = at_least(x, -70.0), FORMATS[x.dtype].rounder + FORMATS[x.dtype].bias
-    shifted = x + rounder
-    return _near_zero((x - (shifted - rounder)) * LN2[0]) * power_of_two(bits_of(shifted), x.dtype)
+    r, count = _reduce_binary(at_least(x, -70.0), FORMATS[x.dtype].bias)
+    return _near_zero(r) * power_of_two(count, x.dtype)
 
 
 def _expm1(ops: Ops, x: Term) -> Term:
