@@ -57,7 +57,7 @@ def _is_long_conversion(op: kir.ScalarOp) -> bool:
 
 
 def _widening_product(op: kir.ScalarOp) -> Sequence[int]:
-    """It multiplies a sign-extended half by 2**31 in 32 bits, where that is negative. So too by 2**15 in 16."""
+    """It multiplies a sign-extended half by 2**31 in 32 bits, where that is negative. 2**15 is a precaution."""
     top = kir.dtype_of(op.result).bits // 2 - 1
     factor = {"shl": top, "mul": 2 ** max(top, 0)}.get(op.row.name)
     return (0,) if factor is not None and top >= 15 and kir.constant_of(op.operands[1]) == factor else ()
