@@ -106,6 +106,13 @@ PROGRAMS = {
 }
 
 
+def inputs():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(-(2**63), 2**63, 64), rng.integers(-128, 128, 64, i8)
+    x[:6], y[:6] = (0, -1, 1, 2**31, -(2**31), -(2**63)), (0, -1, 1, -128, 127, -128)
+    return x, y
+
+
 @ruda.kernel
 def run_each(program, n, x, y, out):
     i = ruda.ABSOLUTE_POS
@@ -114,9 +121,7 @@ def run_each(program, n, x, y, out):
 
 @pytest.mark.parametrize("name", PROGRAMS, ids=lambda name: name.replace(" ", "-"))
 def test_it_agrees_with_numpy(name):
-    rng, program = np.random.default_rng(0), PROGRAMS[name]
-    x, y = rng.integers(-(2**63), 2**63, 64), rng.integers(-128, 128, 64, i8)
-    x[:6], y[:6] = (0, -1, 1, 2**31, -(2**31), -(2**63)), (0, -1, 1, -128, 127, -128)
+    (x, y), program = inputs(), PROGRAMS[name]
     for n, launch in itertools.product((3, 255), (run_each[1, 64], run_each.over(64))):
         launch(program, n, x, y, out := np.zeros(64, i64))
         with np.errstate(all="ignore"):
@@ -137,3 +142,85 @@ def test_shifts_of_one_number_that_is_read_twice():
     shift[1, 64](x, 1, out)
     shifted = (x << 8) + (x >> 56)
     np.testing.assert_array_equal(out, [shifted[::-1], shifted, shifted])
+
+
+def through_local_memory(value, spare):
+    own = ruda.local(2, type(value))
+    for k in range(2):
+        own[k] = value
+    return own[1]
+
+
+def through_shared_memory(value, spare):
+    everyones = ruda.shared(64, type(value))
+    everyones[ruda.thread_idx.x] = value
+    return everyones[ruda.thread_idx.x]
+
+
+def through_a_tensor(value, spare):
+    spare[ruda.thread_idx.x] = i64(value)
+    return type(value)(spare[ruda.thread_idx.x])
+
+
+def through_a_loop(value, spare):
+    last = type(value)(ruda.thread_idx.x)
+    for k in range(2):
+        if k == 1:
+            last = value
+    return last
+
+
+def negated_often(via, i, n, x, y):
+    value = via(u32(2**31 - 1))
+    for _ in range(n):
+        value = via(-value)
+    return value
+
+
+def shifted_in_steps(via, i, n, x, y):
+    high, low = x, via(x)
+    for _ in range(4):
+        high, low = high << 8, low >> 8
+    return high + low
+
+
+def shifted_by_a_counter(via, i, n, x, y):
+    total = i64(0)
+    for k in range(30, 32):
+        total ^= via(i64(i32(x))) << k
+    return total
+
+
+ROUTES = through_local_memory, through_shared_memory, through_a_tensor, through_a_loop
+DISGUISED = {
+    "shifts after an xor": lambda via, i, n, x, y: ((via(x) ^ n) << 8) + ((x ^ n) >> 56),
+    "a short shift right": lambda via, i, n, x, y: (u64(x) * via(u64(2**40))) - (via(u64(x)) >> u64(24)),
+    "a factor and a divisor": lambda via, i, n, x, y: via(u64(256)) * u64(x) - u64(x) // via(u64(2**56)),
+    "a double and a sign": lambda via, i, n, x, y: x + via(x) - i64(x < via(i64(0))),
+    "a double and the top bit": lambda via, i, n, x, y: x * 2 - i64(x & via(i64(-(2**63))) != 0),
+    "a double and a clamp": lambda via, i, n, x, y: x * 2 + min(max(x, via(i64(-1))), i64(0)),
+    "shifts in steps": shifted_in_steps,
+    "negations": negated_often,
+    "a limit": lambda via, i, n, x, y: i if i64(min(u16(clamped(i32(x >> 46))), via(u16(7)))) != 7 else x,
+    "a limit in a word": lambda via, i, n, x, y: i if min(i32(via(u16(clamped(i32(x >> 46))))), i32(7)) != 7 else x,
+    "2**31": lambda via, i, n, x, y: via(i64(i32(x))) * via(i64(2**31)),
+    "a counter": shifted_by_a_counter,
+    "an extended byte": lambda via, i, n, x, y: f32(via(u32(via(i32(y))))),
+    "saturation": lambda via, i, n, x, y: (via(max(u64(x), u64(x * y))) - u64(x * y)) ^ (u64(x) // u64(10)),
+    "a bit as a sign": lambda via, i, n, x, y: (via(i64(4) % (x >> 60) << via(i64(63))) >> via(i64(63))) * 5,
+    "the least byte": lambda via, i, n, x, y: via(-via(y)),
+}
+
+
+@pytest.mark.parametrize("name", DISGUISED, ids=lambda name: name.replace(" ", "-"))
+@pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.__name__)
+def test_values_that_a_compiler_can_follow(route, name):
+    @ruda.kernel
+    def run(program, n, x, y, spare, out):
+        i = ruda.thread_idx.x
+        out[i] = program(lambda value: route(value, spare), i, n, x[i], y[i])
+
+    (x, y), program = inputs(), DISGUISED[name]
+    run[1, 64](program, 3, x, y, np.zeros(64, i64), out := np.zeros(64, i64))
+    with np.errstate(all="ignore"):
+        assert out.tolist() == [int(i64(program(lambda value: value, i, 3, x[i], y[i]))) for i in range(64)]

@@ -9,17 +9,17 @@ from a user that could merge with it, and finds NaN by its bits.
     ne %x, %x              ->   lt 0x7f800000, (and (bitcast %x), 0x7fffffff)
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...core.dtypes import DType
 from ...core.scalars.formats import FORMATS, INF, float_bits
 from ...dialects import kir
 from ...dialects.kir import Builder
-from ..analysis.dependence import affected
+from ..analysis.copies import Copies, Test
 from ..base import KernelPass, find
 from .hiding import hide_operand, hide_result
 
@@ -63,12 +63,7 @@ class PinFloats(KernelPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         ops = find(kernel, kir.ScalarOp)
-        floats = [value for op in ops for value in op.operands if kir.dtype_of(value).is_float]
-
-        @cache
-        def made_by(rows: tuple[str, ...]) -> set[SSAValue]:
-            return affected(floats, lambda one: kir.defined_by(one, *rows) and kir.dtype_of(one).is_float, _sources)
-
+        copies = Copies(ops, through=("neg", "select", "bitcast"))
         for op in ops:
             name, dtype, b = op.row.name, kir.dtype_of(op.operands[-1]), Builder.before(op)
             if not dtype.is_float:
@@ -78,8 +73,13 @@ class PinFloats(KernelPass):
                 kir.replace(op, [((size > float_bits(INF, dtype)) ^ (name == "eq")).raw])
             elif not kernel.launch.fast_math:
                 for place, merging in enumerate(_merging(name)):
-                    if op.operands[place] in made_by(merging) or _may_fold(op, place):
+                    if copies.may_be(op.operands[place], _float_of(merging)) or _may_fold(op, place):
                         hide_operand(op, place)
+
+
+@cache
+def _float_of(rows: tuple[str, ...]) -> Test:
+    return lambda value: kir.defined_by(value, *rows) and kir.dtype_of(value).is_float
 
 
 def _merging(name: str) -> list[tuple[str, ...]]:
@@ -100,23 +100,3 @@ def _may_fold(op: kir.ScalarOp, place: int) -> bool:
     if op.row.name == "div":
         return place == 1
     return op.row.name in _PRODUCTS and kir.constant_of(op.operands[place]) == 0
-
-
-def _sources(value: SSAValue) -> Sequence[SSAValue]:
-    """What a driver may find it to be, once it has unrolled loops, settled branches and forwarded stores."""
-    if isinstance(value.type, kir.MemoryType):
-        return [use.operation.values[0] for use in value.uses if isinstance(use.operation, kir.StoreOp)]
-    if isinstance(value, BlockArgument):
-        loop = value.block.parent_op()
-        return [loop.initial[value.index], loop.following[value.index]] if isinstance(loop, kir.WhileOp) else []
-    assert isinstance(value, OpResult)
-    match op := value.op:
-        case kir.IfOp():
-            return [kir.terminator(side).operands[value.index] for side in (op.then, op.otherwise)]
-        case kir.WhileOp():
-            return [op.exit.operands[1 + value.index]]
-        case kir.LoadOp():
-            return [op.base]
-        case kir.PickOp() | kir.PackOp():
-            return op.operands
-    return op.operands if kir.defined_by(value, "neg", "select", "bitcast") else []

@@ -13,6 +13,7 @@ from xdsl.ir import SSAValue
 
 from ...core.dtypes import I64
 from ...dialects import kir
+from ..analysis.copies import Copies, equal_to, made_by
 from ..base import KernelPass, find
 from .hiding import hide_operand, hide_result
 
@@ -23,21 +24,21 @@ class PinIntegers(KernelPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         ops = find(kernel, kir.ScalarOp)
-        for op in _repeated_comparisons(ops):
-            hide_operand(op, int(kir.constant_of(op.operands[0]) is not None))
+        copies, on_integers = Copies(ops), [op for op in ops if kir.dtype_of(op.operands[-1]).is_integer]
+        operands = [(op, int(kir.constant_of(op.operands[0]) is not None)) for op in _repeated_comparisons(on_integers)]
+        operands += [(op, place) for op in on_integers for rule in _RULES for place in rule(op, copies)]
+        for op, place in dict.fromkeys(operands):
+            hide_operand(op, place)
         for op in ops:
             if _is_long_division(op) or _is_long_conversion(op):
                 hide_result(op)
-            if kir.dtype_of(op.operands[-1]).is_integer:
-                for place in sorted({place for rule in _RULES for place in rule(op)}):
-                    hide_operand(op, place)
 
 
 def _repeated_comparisons(ops: Sequence[kir.ScalarOp]) -> list[kir.ScalarOp]:
     """It joins two comparisons of the same integers into a three-way one, which it can fail to compile."""
     by_operands: dict[frozenset[SSAValue], list[kir.ScalarOp]] = defaultdict(list)
     for op in ops:
-        if op.row.name in ("lt", "le", "eq", "ne") and kir.dtype_of(op.operands[0]).is_integer:
+        if op.row.name in ("lt", "le", "eq", "ne"):
             by_operands[frozenset(op.operands)].append(op)
     return [op for same in by_operands.values() if len(_tests(same)) > 1 for op in same[1:]]
 
@@ -56,32 +57,46 @@ def _is_long_conversion(op: kir.ScalarOp) -> bool:
     return op.row.name == "cast_in_range" and kir.dtype_of(op.result).bits == 64
 
 
-def _widening_product(op: kir.ScalarOp) -> Sequence[int]:
+def _widening_product(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It multiplies a sign-extended half by 2**31 in 32 bits, where that is negative. 2**15 is a precaution."""
     top = kir.dtype_of(op.result).bits // 2 - 1
-    factor = {"shl": top, "mul": 2 ** max(top, 0)}.get(op.row.name)
-    return (0,) if factor is not None and top >= 15 and kir.constant_of(op.operands[1]) == factor else ()
+    if op.row.name == "shl" and top >= 15:
+        places = kir.constant_of(op.operands[1])
+        return (0,) if places == top or (places is None and copies.may_be(op.operands[0], _is_extended)) else ()
+    if op.row.name == "mul" and top >= 15:
+        return [place for place in (0, 1) if copies.may_be(op.operands[1 - place], equal_to(2**top))]
+    return ()
 
 
-def _unsigned_to_float(op: kir.ScalarOp) -> Sequence[int]:
+def _is_extended(value: SSAValue) -> bool:
+    cast = kir.defined_by(value, "cast")
+    source = cast and kir.dtype_of(cast.operands[0])
+    return bool(source and source.is_signed and source.bits < kir.dtype_of(value).bits)
+
+
+def _unsigned_to_float(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It converts the signed number that the unsigned one was extended from."""
-    source = kir.defined_by(op.operands[0], "cast", "bitcast")
-    was_signed = source and kir.dtype_of(source.operands[0]).is_signed and not kir.dtype_of(source.result).is_signed
-    return (0,) if was_signed and op.row.name == "cast" and kir.dtype_of(op.result).is_float else ()
+    converts = op.row.name == "cast" and kir.dtype_of(op.result).is_float
+    return (0,) if converts and copies.may_be(op.operands[0], _was_signed) else ()
 
 
-def _saturation(op: kir.ScalarOp) -> Sequence[int]:
+def _was_signed(value: SSAValue) -> bool:
+    cast = kir.defined_by(value, "cast", "bitcast")
+    return bool(cast and kir.dtype_of(cast.operands[0]).is_signed and not kir.dtype_of(value).is_signed)
+
+
+def _saturation(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It computes a 64-bit sum or difference that saturates in 32 bits."""
-    partners = {"select": ("add", "sub"), "add": ("min", "max"), "sub": ("min", "max")}.get(op.row.name, ())
-    if kir.dtype_of(op.result).bits != 64:
+    partners = {"select": ("add", "sub"), "add": ("min", "max"), "sub": ("min", "max")}.get(op.row.name)
+    if not partners or kir.dtype_of(op.result).bits != 64:
         return ()
-    return [place for place, value in enumerate(op.operands) if kir.defined_by(value, *partners)]
+    return [place for place, value in enumerate(op.operands) if copies.may_be(value, made_by(*partners))]
 
 
-def _sign_extension(op: kir.ScalarOp) -> Sequence[int]:
+def _sign_extension(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It can get `x << 63 >> 63` the wrong way round."""
     is_long = op.row.name == "shr" and kir.dtype_of(op.result) is I64
-    return (0,) if is_long and kir.defined_by(op.operands[0], "shl") else ()
+    return (0,) if is_long and copies.may_be(op.operands[0], made_by("shl")) else ()
 
 
 _RULES = _widening_product, _unsigned_to_float, _saturation, _sign_extension

@@ -1,21 +1,26 @@
 """Hide integers from three rewrites that NVIDIA's assembler gets wrong, in CUDA 13.0 and in that driver's Vulkan.
 
-Needs legal scalars, and `kir.while` as the only loop.
+Needs legal scalars, and `kir.while` as the only loop. Another compiler runs before the assembler, and finds values to
+be equal or constant that are not so here. So no rule waits to see a whole pattern.
 
-    sub (shl %x, 8), (shr %x, 56)   ->   sub (shl (xor %x, %zero), 8), (shr %x, 56)
+    sub (shl %x, 8), (shr %x, 56)   ->   sub (shl %x, 8), (shr (xor %x, %zero), 56)
     while (%x = 0x7fffffff) { yield neg %x }   ->   while (%x = xor 0x7fffffff, %zero) { yield neg %x }
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kir
-from ..base import KernelPass, find
-from .hiding import hide_operand
+from ..analysis.copies import Copies, Test, equal_to
+from ..base import KernelPass, find, walk
+from .hiding import hide_operand, hide_result
 
 _LARGEST = 2**31 - 1
+
+_SIGN_BOUNDS = {"lt": (0, -1), "le": (-1, 0), "max": (-1, -1), "and": (2**63, 2**63)}
+"""The other operand with which a row reads the sign of its first operand, and of its second. `max` may clamp to it."""
 
 
 @dataclass(frozen=True)
@@ -24,79 +29,105 @@ class PinForPtxas(KernelPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         ops = find(kernel, kir.ScalarOp)
-        _pin_shifts(ops)
-        _pin_starts(kernel)
-        _pin_limits(ops)
+        operands, limits = _rotated(ops) + _starts(kernel), list(filter(_is_short_limit, ops))
+        for op, place in operands:
+            hide_operand(op, place)
+        for limit in limits:
+            hide_result(limit)
 
 
-def _pin_limits(ops: Sequence[kir.ScalarOp]) -> None:
+def _is_short_limit(op: kir.ScalarOp) -> bool:
     """For sm_90 it inverts `min(x, 7) == 7` in 16 bits, in which bytes are computed too."""
-    for op in ops:
-        if kir.dtype_of(op.result).is_integer and kir.dtype_of(op.result).bits <= 16 and _is_limit(op):
-            for place, value in enumerate(op.operands):
-                if kir.constant_of(value) is not None:
-                    hide_operand(op, place)
+    if op.row.name == "select":
+        test = kir.defined_by(op.operands[0], "lt", "le")
+        limited = set(test.operands) & set(op.operands) if test else set()
+    else:
+        limited = set(op.operands) if op.row.name in ("min", "max") else set()
+    return kir.dtype_of(op.result).is_integer and any(map(_is_short, limited))
 
 
-def _is_limit(op: kir.ScalarOp) -> bool:
-    test = kir.defined_by(op.operands[0], "lt", "le") if op.row.name == "select" else None
-    return op.row.name in ("min", "max") or bool(test and set(_variables(test)) & set(op.operands))
+def _is_short(value: SSAValue) -> bool:
+    extension = kir.defined_by(value, "cast")
+    dtypes = map(kir.dtype_of, (value, *(extension.operands if extension else ())))
+    return any(dtype.is_integer and dtype.bits <= 16 for dtype in dtypes)
 
 
-def _pin_starts(kernel: kir.KernelOp) -> None:
+def _starts(kernel: kir.KernelOp) -> list[tuple[Operation, int]]:
     """It takes 0x7fffffff for its own negation and complement, as a NaN would be, and so for a loop's constant."""
-    for loop in find(kernel, kir.WhileOp):
-        for place, start in enumerate(loop.initial):
-            number = kir.constant_of(start) if kir.dtype_of(start).is_integer else None
-            # The compiler before it may take the first round out of the loop.
-            if number is not None and int(number) % 2**32 in (_LARGEST, _LARGEST + 1, _LARGEST + 2):
-                hide_operand(loop, place)
+    keeping = kir.WhileOp | kir.YieldOp | kir.ConditionOp | kir.StoreOp
+    ops = [op for op in walk(kernel) if isinstance(op, keeping) or (op.results and _is_choice(op.results[0]))]
+    return [(op, place) for op in ops for place, value in enumerate(op.operands) if _is_near_largest(value)]
 
 
-def _pin_shifts(ops: Sequence[kir.ScalarOp]) -> None:
+def _is_choice(value: SSAValue) -> bool:
+    return bool(kir.defined_by(value, "select"))
+
+
+def _is_near_largest(value: SSAValue) -> bool:
+    """The compiler before it may take the first round out of the loop."""
+    return _bits(value) % 2**32 in (_LARGEST, _LARGEST + 1, _LARGEST + 2)
+
+
+def _rotated(ops: Sequence[kir.ScalarOp]) -> list[tuple[Operation, int]]:
     """It makes a rotation of any 64-bit sum or difference of `x << n` and `x >> 64 - n`, signed or not.
 
-    The compiler before it makes such shifts of products, quotients and tests of a sign. It also finds two values to be
-    one through memory, so a value that is loaded may be any other.
+    One of the two goes 32 bits or more, which an index's shift does not.
     """
     long = [op for op in ops if _is_long(op.operands[0])]
-    tops = {_origin(value) for op in filter(_reads_the_top, long) for value in _variables(op)}
-    may_be_any = any(map(_is_loaded, tops))
-    for op in filter(_scales, long):
-        origin = _origin(op.operands[0])
-        if may_be_any or origin in tops or (tops and _is_loaded(origin)):
-            hide_operand(op, 0)
+    copies = Copies(long, through=("select", "cast", "bitcast", "neg"))
+    lefts, rights = _shifts(long, ("shl", "mul"), copies), _shifts(long, ("shr", "quot", "mulhi"), copies)
+    has_far_left = any(lefts.values())
+    shifted: list[tuple[Operation, int]] = [(op, 0) for op, is_far in rights.items() if is_far or has_far_left]
+    return shifted + [(op, place) for op in long for place in (0, 1) if _reads_the_sign(op, place, copies)]
 
 
-def _is_loaded(value: SSAValue) -> bool:
-    return isinstance(value.owner, kir.LoadOp | kir.PickOp)
+def _shifts(ops: Sequence[kir.ScalarOp], rows: Sequence[str], copies: Copies) -> dict[kir.ScalarOp, bool]:
+    """Those that may become a shift, and whether of 32 bits or more. Shifts in a row become one."""
+
+    def has(op: kir.ScalarOp, test: Test) -> bool:
+        return any(copies.may_be(value, test) for value in op.operands)
+
+    def is_far(op: kir.ScalarOp) -> bool:
+        if op.row.name in ("shl", "shr"):
+            return not 0 < _bits(op.operands[1]) < 32
+        return op.row.name == "mulhi" or has(op, _is_large_power)
+
+    def is_shifted(value: SSAValue) -> bool:
+        return value.owner in found
+
+    found = dict.fromkeys(op for op in ops if op.row.name == rows[0] or (op.row.name in rows and has(op, _is_power)))
+    return {op: is_far(op) or has(op, is_shifted) for op in found}
+
+
+def _is_power(value: SSAValue) -> bool:
+    size = min(_bits(value), 2**64 - _bits(value))
+    return (size > 1 and size.bit_count() == 1) or _is_shifted_constant(value)
+
+
+def _is_large_power(value: SSAValue) -> bool:
+    return _is_power(value) and _bits(value) % 2**32 == 0
+
+
+def _is_shifted_constant(value: SSAValue) -> bool:
+    shift = kir.defined_by(value, "shl")
+    return shift is not None and kir.constant_of(shift.operands[0]) is not None
+
+
+def _reads_the_sign(op: kir.ScalarOp, place: int, copies: Copies) -> bool:
+    """Such an op becomes a shift by 63."""
+    bounds = _SIGN_BOUNDS.get(op.row.name)
+    if not bounds:
+        return False
+    bound = bounds[place] + (0 if kir.dtype_of(op.operands[0]).is_signed or op.row.name == "and" else 2**63)
+    return kir.constant_of(op.operands[place]) is None and copies.may_be(op.operands[1 - place], equal_to(bound))
+
+
+def _bits(value: SSAValue) -> int:
+    """An integer constant as an unsigned number, and 0 for anything else."""
+    number = kir.constant_of(value)
+    return number % 2**64 if isinstance(number, int) else 0
 
 
 def _is_long(value: SSAValue) -> bool:
     dtype = kir.dtype_of(value)
     return dtype.is_integer and dtype.bits == 64
-
-
-def _variables(op: kir.ScalarOp) -> list[SSAValue]:
-    return [value for value in op.operands if kir.constant_of(value) is None]
-
-
-def _scales(op: kir.ScalarOp) -> bool:
-    if op.row.name == "add":
-        return op.operands[0] is op.operands[1]
-    return op.row.name == "shl" or (op.row.name == "mul" and kir.constant_of(op.operands[1]) is not None)
-
-
-def _reads_the_top(op: kir.ScalarOp) -> bool:
-    if op.row.name in ("lt", "le", "min", "max"):
-        return len(_variables(op)) == 1
-    return op.row.name in ("shr", "quot", "mulhi", "abs")
-
-
-def _origin(value: SSAValue) -> SSAValue:
-    """What it is but for its type, its sign and a constant, which a compiler may move past a shift."""
-    while op := kir.defined_by(value, "cast", "bitcast", "neg", "add", "sub"):
-        if len(sources := _variables(op)) != 1 or not _is_long(sources[0]):
-            break
-        value = sources[0]
-    return value

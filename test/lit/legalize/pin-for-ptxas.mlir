@@ -1,19 +1,38 @@
 // RUN: ruda-opt %s -p pin-for-ptxas | filecheck %s
 
-// CHECK-LABEL: @shifts
-kir.kernel @shifts() blocks(1) threads(32, 1, 1) {
+// CHECK-LABEL: @far_right
+kir.kernel @far_right() blocks(1) threads(32, 1, 1) {
   %x = kir.host arg<i64>(x) : i64
-  %y = kir.host arg<i64>(y) : i64
+  %zero = kir.const 0 : i64
   %eight = kir.const 8 : i64
   %rest = kir.const 56 : i64
+  // CHECK:      %high = kir.shl %x, %eight
   // CHECK:      [[X:%\w+]] = kir.xor %x
-  // CHECK-NEXT: %high = kir.shl [[X]], %eight
-  // CHECK-NEXT: %low = kir.shr %x, %rest
+  // CHECK-NEXT: %low = kir.shr [[X]], %rest
   %high = kir.shl %x, %eight : i64
   %low = kir.shr %x, %rest : i64
-  // Nothing reads the top of this one.
-  // CHECK-NEXT: %scaled = kir.mul %y, %eight
-  %scaled = kir.mul %y, %eight : i64
+  // Nothing goes 56 bits left.
+  // CHECK-NEXT: %row = kir.shr %x, %eight
+  %row = kir.shr %x, %eight : i64
+  // CHECK:      [[SIGNED:%\w+]] = kir.xor %x
+  // CHECK-NEXT: %is_negative = kir.lt [[SIGNED]], %zero
+  // CHECK-NEXT: %is_positive = kir.lt %zero, %x
+  %is_negative = kir.lt %x, %zero : i1
+  %is_positive = kir.lt %zero, %x : i1
+}
+
+// CHECK-LABEL: @far_left
+kir.kernel @far_left() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i64>(x) : i64
+  %is_large = kir.host arg<bool>(large) : i1
+  %eight = kir.const 8 : i64
+  %power = kir.const 72057594037927936 : i64
+  %factor = kir.select %is_large, %power, %x : i64
+  // CHECK:      %high = kir.mul %x, %factor
+  // CHECK:      [[X:%\w+]] = kir.xor %x
+  // CHECK-NEXT: %low = kir.shr [[X]], %eight
+  %high = kir.mul %x, %factor : i64
+  %low = kir.shr %x, %eight : i64
 }
 
 // CHECK-LABEL: @starts
@@ -34,11 +53,13 @@ kir.kernel @starts() blocks(1) threads(32, 1, 1) {
 kir.kernel @limits() blocks(1) threads(32, 1, 1) {
   %x = kir.host arg<i16>(x) : i16
   %seven = kir.const 7 : i16
-  // CHECK:      [[LIMIT:%\w+]] = kir.xor {{.*}}%seven
-  // CHECK-NEXT: %least = kir.min %x, [[LIMIT]]
+  // CHECK:      %least = kir.min %x, %seven
+  // CHECK:      [[LEAST:%\w+]] = kir.xor %least
+  // CHECK-NEXT: kir.eq [[LEAST]], %seven
   %least = kir.min %x, %seven : i16
-  // CHECK:      [[OTHER:%\w+]] = kir.xor {{.*}}%seven
-  // CHECK-NEXT: %chosen = kir.select %is_less, %x, [[OTHER]]
+  %is_limited = kir.eq %least, %seven : i1
+  // CHECK:      %chosen = kir.select %is_less, %x, %seven
+  // CHECK:      kir.xor %chosen
   %is_less = kir.lt %x, %seven : i1
   %chosen = kir.select %is_less, %x, %seven : i16
 }

@@ -49,3 +49,17 @@ kir.kernel @choices() blocks(1) threads(32, 1, 1) {
   %difference = kir.sub %a, %b : ui64
   %stopped = kir.select %is_more, %difference, %b : ui64
 }
+
+// CHECK-LABEL: @carried
+kir.kernel @carried() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i64>(x) : i64
+  %goes_on = kir.host arg<bool>(more) : i1
+  %power = kir.const 2147483648 : i64
+  kir.while (%factor = %power) {
+    kir.condition %goes_on ()
+    // CHECK:      [[X:%\w+]] = kir.xor %x
+    // CHECK-NEXT: %product = kir.mul [[X]], %factor
+    %product = kir.mul %x, %factor : i64
+    kir.yield (%x)
+  }
+}
