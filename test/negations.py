@@ -3,7 +3,7 @@
 import numpy as np
 
 import ruda
-from ruda import i16, i32, i64, u16
+from ruda import i8, i16, i32, i64, u8, u16
 
 FORMS = (
     lambda x: -x,
@@ -20,6 +20,8 @@ FORMS = (
     lambda x: -u16(x) >= u16(32768),
     lambda x: -i32(x) << 16 >> 16,
     lambda x: -i32(u16(x)) << 16 >> 16,
+    lambda x: u16(i8(-i64(x))),
+    lambda x: i16(-u8(x)) << i16(8) >> i16(8),
 )
 
 

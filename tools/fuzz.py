@@ -34,6 +34,7 @@ import ruda
 GENERATORS = {
     "scalar": "programs",
     "typed": "programs_typed",
+    "chains": "programs_chains",
     "blocks": "programs_blocks",
     "indexes": "programs_indexes",
     "accesses": "programs_accesses",

@@ -52,6 +52,10 @@ def beside_a_division(saturate):
     return lambda i, n, x, y: saturate(u64(x), u64(x) * u64(y)) ^ (u64(x) // u64(10))
 
 
+def with_a_division(program):
+    return lambda i, n, x, y: i64(program(x, y)) ^ (x // n)
+
+
 STARTS = {"largest": lambda x: u32(2**31 - 1), "one": lambda x: i32(1), "read": lambda x: i32(x), "long": lambda x: x}
 STEPS = {"neg": lambda v: -v, "mul": lambda v: v * ~(v ^ v), "sub": lambda v: 7 - v, "not": lambda v: ~v}
 ORDERS = {
@@ -67,6 +71,17 @@ SATURATIONS = {
     "a comparison": lambda a, b: a - b if a > b else u64(0),
     "max": lambda a, b: np.maximum(a, b) - b,
     "min": lambda a, b: np.minimum(a, ~b) + b,
+}
+NEEDING_A_DIVISION = {
+    "double compared": lambda x, y: 5 if x + x > 2 else 7,
+    "multiple compared": lambda x, y: 5 if x << 3 < 8 else 7,
+    "lowest bit times 3": lambda x, y: (u64(x) & u64(1)) * u64(3),
+    "lowest bit of a short": lambda x, y: u16(127) * (u16(x) & u16(1)),
+    "swap in a word": lambda x, y: (u32(x) & u32(255)) << u32(8) | (u32(x) >> u32(8)) & u32(255),
+    "swap in a short": lambda x, y: u16(x) << u16(8) | u16(x) >> u16(8),
+    "ones of a short": lambda x, y: np.bitwise_count(u16(x)),
+    "ones of a byte": lambda x, y: np.bitwise_count(u8(y) + u8(3)),
+    "order of bytes": lambda x, y: np.sign(~y),
 }
 PROGRAMS = {
     **{f"{step} of {start}": repeated(STEPS[step], STARTS[start]) for step in STEPS for start in STARTS},
@@ -96,11 +111,14 @@ PROGRAMS = {
     "limit by a choice": lambda i, n, x, y: i if i64(i16(x) if i16(x) > i16(-9) else i16(-9)) == -9 else x,
     "limit of a byte": lambda i, n, x, y: i if i64(min(y, i8(7))) == 7 else x,
     **{f"saturation by {name}": beside_a_division(saturate) for name, saturate in SATURATIONS.items()},
+    **{name: with_a_division(program) for name, program in NEEDING_A_DIVISION.items()},
     "lowest bit as a sign": lambda i, n, x, y: (i64(4) % (x >> 60) << 63 >> 63) * 5,
     "two quotients in f64": lambda i, n, x, y: (f64(x >> 12) / f64(n) - f64(x >> 13) / f64(n)) * 2**12,
     "quotient of a quotient in f64": lambda i, n, x, y: f64(x >> 12) / f64(n) / f64(i + 1) * 2**10,
     "a third": lambda i, n, x, y: f32(x >> 40) / 3 * 2**24,
     "a third in f64": lambda i, n, x, y: f64(x >> 12) / 3 * 2**8,
+    "negative word times 2**31": lambda i, n, x, y: (i64(i32(x)) + 256) * -(2**31),
+    "byte of a negation": lambda i, n, x, y: u16(i8(-(x ^ 128))),
     "least byte negated": lambda i, n, x, y: -y,
     "size of the least byte": lambda i, n, x, y: abs(y) + i8(127) - i8(127),
 }

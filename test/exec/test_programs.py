@@ -1,6 +1,7 @@
 """Random programs give in a kernel what they give in CPython. `tools/fuzz.py` runs other seeds."""
 
 import programs
+import programs_chains
 import programs_typed
 import pytest
 
@@ -13,3 +14,8 @@ def test_a_random_program_agrees_with_cpython(seed, tmp_path):
 @pytest.mark.parametrize("seed", range(8))
 def test_random_typed_expressions_agree_with_numpy(seed, tmp_path):
     programs_typed.check(seed, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_chains_of_integer_operations_agree_with_numpy(seed, tmp_path):
+    programs_chains.check(seed, tmp_path)

@@ -97,11 +97,12 @@ def test_a_wrong_target_says_what_would_be_right(name, arch, version, says):
         make_target(name, arch, version)
 
 
-def test_nothing_is_negated_in_16_bits():
+def test_only_bytes_are_negated_in_16_bits():
     x = np.zeros((len(negations.FORMS), 7), np.int16)
     launch = ruda.kernel(negations.negate).over(7)
     code = launch.compile(x, x.astype(np.int64), target="ptx", arch="sm_90", ptx_version="8.0").code
-    assert not re.findall(r"(?:neg|abs|sub)\.s16.*", code)
+    for result in re.findall(r"(?:neg|abs|sub)\.s16\s+(%\w+)", code):
+        assert {use[1] for use in re.finditer(rf", {result}\b(.*);", code)} == {", 255"}
 
 
 def test_the_bits_of_narrow_floats_are_resized_in_the_open():

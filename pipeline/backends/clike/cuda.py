@@ -121,8 +121,9 @@ class _CudaPrinter(NvidiaPrinter[Expression], CxxPrinter):
         inputs, tied, carriers = [], len(row.results) * row.tied, [register(dtype)[1] for dtype in row.results]
         for operand, dtype in zip(operands[tied:], row.operands, strict=True):
             letter, carrier = register(dtype)
+            bits = self.syntax.convert(operand, dtype.unsigned) if dtype.bits == 8 and dtype.is_signed else operand
             # C++ promotes narrow operands to `int`, which no 16-bit register takes.
-            exact = call(self.syntax.type(carrier), carrier, operand) if dtype.bits < 32 else operand
+            exact = call(self.syntax.type(carrier), carrier, bits) if dtype.bits < 32 else bits
             inputs.append(f'"{letter}"({exact})')
         results = [Expression(self.fresh(), carrier) for carrier in carriers]
         firsts = list(map(self.syntax.convert, operands, carriers)) if tied else [None] * len(results)

@@ -37,7 +37,7 @@ class Instruction:
 
 
 def register(dtype: DType) -> tuple[str, DType]:
-    """The constraint letter for a value, and the type to which it is extended on its way in."""
+    """The constraint letter for a value, and the type to which it is extended with zeros on its way in."""
     if dtype in (F32, F64):
         return "f" if dtype is F32 else "d", dtype
     carrier = U32 if dtype is BOOL else U16 if dtype.bits == 8 else dtype
@@ -74,7 +74,7 @@ def _arithmetic() -> Rows:
 def _short_integers() -> Rows:
     """CUDA 13.0's assembler takes `neg.s16`, `abs.s16` and `sub.s16` from 0 of -32768 for 32768.
 
-    LLVM can make those of any 16-bit arithmetic, and of wider arithmetic beside a cast, so it is shown neither.
+    LLVM can make those of any 16-bit arithmetic, and of other arithmetic beside a cast, so it is shown neither.
     """
     widen = ".reg .b32 left, right", "cvt.s32.s16 left, %1"
     for short in (dtypes.I16, U16):
@@ -88,6 +88,8 @@ def _short_integers() -> Rows:
             yield "cast", Instruction(f"cvt.u16.u{wide.bits} %0, %1;", (short,), (wide,))
             widened = f"cvt.{_suffix(short)[0]}{wide.bits}.{_suffix(short)} %0, %1;"
             yield "cast", Instruction(widened, (wide,), (short,))
+        for byte in (dtypes.I8, dtypes.U8):
+            yield "cast", Instruction(f"cvt.{_suffix(byte)[0]}16.{_suffix(byte)} %0, %1;", (short,), (byte,))
 
 
 def _widen_halves(word: str) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """What a later compiler may find a value to be, once it has unrolled loops, settled branches and forwarded stores."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 from xdsl.ir import BlockArgument, OpResult, SSAValue
 
@@ -17,39 +17,44 @@ def made_by(*rows: str) -> Test:
 
 
 @cache
-def equal_to(number: int) -> Test:
-    """In 64 bits, whatever the sign."""
-    return lambda value: isinstance(found := kir.constant_of(value), int) and (found - number) % 2**64 == 0
+def equal_to(*numbers: int) -> Test:
+    """To one of them, in the bits of its own type."""
+
+    def test(value: SSAValue) -> bool:
+        found = kir.constant_of(value)
+        return isinstance(found, int) and any((found - n) % 2 ** kir.dtype_of(value).bits == 0 for n in numbers)
+
+    return test
 
 
 class Copies:
-    """Of the operands of `ops`. An op whose row is in `through` counts as a copy of each of its operands."""
+    """Of the operands of some ops."""
 
-    def __init__(self, ops: Sequence[kir.ScalarOp], through: Sequence[str] = ()) -> None:
+    def __init__(self, ops: Sequence[kir.ScalarOp]) -> None:
         self._operands = [value for op in ops for value in op.operands]
-        self._through = through
-        self._found: dict[Test, set[SSAValue]] = {}
+        self._found: dict[tuple[Test, tuple[str, ...]], set[SSAValue]] = {}
 
-    def may_be(self, value: SSAValue, test: Test) -> bool:
-        """Whether it may be a value that passes. Each new test searches the kernel, so make none in a loop."""
-        if test not in self._found:
-            self._found[test] = affected(self._operands, test, self._originals)
-        return value in self._found[test]
+    def may_be(self, value: SSAValue, test: Test, through: tuple[str, ...] = ()) -> bool:
+        """An op of a row in `through` counts as a copy of each operand. Each new `test` searches the kernel."""
+        if (test, through) not in self._found:
+            self._found[test, through] = affected(self._operands, test, partial(_originals, through))
+        return value in self._found[test, through]
 
-    def _originals(self, value: SSAValue) -> Sequence[SSAValue]:
-        if isinstance(value.type, kir.MemoryType):
-            return [use.operation.values[0] for use in value.uses if isinstance(use.operation, kir.StoreOp)]
-        if isinstance(value, BlockArgument):
-            loop = value.block.parent_op()
-            return [loop.initial[value.index], loop.following[value.index]] if isinstance(loop, kir.WhileOp) else []
-        assert isinstance(value, OpResult)
-        match op := value.op:
-            case kir.IfOp():
-                return [kir.terminator(side).operands[value.index] for side in (op.then, op.otherwise)]
-            case kir.WhileOp():
-                return [op.exit.operands[1 + value.index]]
-            case kir.LoadOp():
-                return [op.base]
-            case kir.PickOp() | kir.PackOp():
-                return op.operands
-        return op.operands if kir.defined_by(value, *self._through) else []
+
+def _originals(through: tuple[str, ...], value: SSAValue) -> Sequence[SSAValue]:
+    if isinstance(value.type, kir.MemoryType):
+        return [use.operation.values[0] for use in value.uses if isinstance(use.operation, kir.StoreOp)]
+    if isinstance(value, BlockArgument):
+        loop = value.block.parent_op()
+        return [loop.initial[value.index], loop.following[value.index]] if isinstance(loop, kir.WhileOp) else []
+    assert isinstance(value, OpResult)
+    match op := value.op:
+        case kir.IfOp():
+            return [kir.terminator(side).operands[value.index] for side in (op.then, op.otherwise)]
+        case kir.WhileOp():
+            return [op.exit.operands[1 + value.index]]
+        case kir.LoadOp():
+            return [op.base]
+        case kir.PickOp() | kir.PackOp():
+            return op.operands
+    return op.operands if kir.defined_by(value, *through) else []

@@ -21,9 +21,10 @@ from ...dialects import kir
 from ...dialects.kir import Builder
 from ..analysis.copies import Copies, Test
 from ..base import KernelPass, find
-from .hiding import hide_operand, hide_result
+from .hiding import hide_operand, hide_result, is_hidden
 
 _SUMS, _PRODUCTS = ("add", "sub"), ("mul", "mul_unfused", "div", "div_approx")
+_MOVES = "neg", "select", "bitcast"
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class PinFloats(KernelPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         ops = find(kernel, kir.ScalarOp)
-        copies = Copies(ops, through=("neg", "select", "bitcast"))
+        copies = Copies(ops)
         for op in ops:
             name, dtype, b = op.row.name, kir.dtype_of(op.operands[-1]), Builder.before(op)
             if not dtype.is_float:
@@ -73,7 +74,7 @@ class PinFloats(KernelPass):
                 kir.replace(op, [((size > float_bits(INF, dtype)) ^ (name == "eq")).raw])
             elif not kernel.launch.fast_math:
                 for place, merging in enumerate(_merging(name)):
-                    if copies.may_be(op.operands[place], _float_of(merging)) or _may_fold(op, place):
+                    if copies.may_be(op.operands[place], _float_of(merging), _MOVES) or _may_fold(op, place):
                         hide_operand(op, place)
 
 
@@ -98,5 +99,5 @@ def _may_fold(op: kir.ScalarOp, place: int) -> bool:
     if op.row.name == "sub":
         return place == 1 and op.operands[0] is op.operands[1]
     if op.row.name == "div":
-        return place == 1
+        return place == 1 and not is_hidden(op.operands[1])
     return op.row.name in _PRODUCTS and kir.constant_of(op.operands[place]) == 0

@@ -1,5 +1,6 @@
 """Hide a value from a device's compiler, by an xor with a zero that only the host knows."""
 
+from collections.abc import Container, Sequence
 from itertools import takewhile
 
 from xdsl.ir import Operation, SSAValue
@@ -19,30 +20,52 @@ def hide_operand(op: Operation, place: int) -> None:
 def hide_result(op: kir.ScalarOp) -> None:
     assert op.parent
     uses = list(op.result.uses)
-    result = _hidden(kir.Builder(op.parent, op.location, op.next_op), op.result)
+    later = [_zero_in(result) for use in uses for result in use.operation.results]
+    result = _hidden(kir.Builder(op.parent, op.location, op.next_op), op.result, later)
     for use in uses:
         use.operation.operands[use.index] = result
 
 
-def _hidden(b: kir.Builder, value: SSAValue) -> SSAValue:
+def is_hidden(value: SSAValue) -> bool:
+    return _zero_in(value) is not None
+
+
+def _zero_in(value: SSAValue) -> Operation | None:
+    """The zero that hides it."""
+    xor = kir.defined_by(_uncast(value), "xor")
+    sources = [_uncast(operand).owner for operand in xor.operands] if xor else []
+    return next((op for op in sources if isinstance(op, Operation) and _is_zero(op)), None)
+
+
+def _uncast(value: SSAValue) -> SSAValue:
+    while op := kir.defined_by(value, "cast", "bitcast"):
+        value = op.operands[0]
+    return value
+
+
+def _is_zero(op: Operation) -> bool:
+    return isinstance(op, kir.HostOp) and op.expr == host.const(0)
+
+
+def _hidden(b: kir.Builder, value: SSAValue, later: Sequence[Operation | None] = ()) -> SSAValue:
     dtype, lanes = kir.dtype_of(value), kir.lanes_of(value)
     bits = b.scalar("bitcast", value, to=dtype.unsigned) if dtype.is_float else value
     # A zero that was extended would show that an integer's high half stays as it is.
-    zero = b.cast(_next_zero(b, U64 if dtype.is_integer and dtype.bits == 64 else U32), kir.dtype_of(bits))
+    zero = _next_zero(b, U64 if dtype.is_integer and dtype.bits == 64 else U32, {_zero_in(value), *later})
+    zero = b.cast(zero, kir.dtype_of(bits))
     bits = b.scalar("xor", bits, b.splat(zero, lanes) if lanes else zero)
     return b.scalar("bitcast", bits, to=dtype) if dtype.is_float else bits
 
 
-def _next_zero(b: kir.Builder, dtype: DType) -> SSAValue:
-    """They stand at the kernel's start, the one that was used last first."""
+def _next_zero(b: kir.Builder, dtype: DType, taken: Container[Operation | None]) -> SSAValue:
+    """They stand at the kernel's start, the one that was used last first. Those `taken` would cancel."""
     kernel = b.block.parent_op()
     while not isinstance(kernel, kir.KernelOp):
         assert kernel
         kernel = kernel.parent_op()
-    leading = takewhile(lambda op: isinstance(op, kir.HostOp) and op.expr == host.const(0), kernel.body.ops)
-    zeros = [op for op in leading if kir.dtype_of(op.results[0]) is dtype]
-    start = kir.Builder.at_start(kernel.body, kernel.location)
-    if len(zeros) < _MOST_ZEROS:
+    zeros = [op for op in takewhile(_is_zero, kernel.body.ops) if kir.dtype_of(op.results[0]) is dtype]
+    free, start = [op for op in zeros if op not in taken], kir.Builder.at_start(kernel.body, kernel.location)
+    if len(zeros) < _MOST_ZEROS or not free:
         return start.host(host.const(0), dtype)
-    zeros[-1].detach()
-    return start.insert(zeros[-1]).results[0]
+    free[-1].detach()
+    return start.insert(free[-1]).results[0]

@@ -1,6 +1,7 @@
 """Hide integers from the ops that NVIDIA's Vulkan driver gets wrong when it knows where their operands come from.
 
-Needs split values. Each rule says what the driver does.
+Needs split values. Each rule says what the driver does. It does most of this only in a kernel that calls one of its own
+routines, as a 64-bit division does. Which ops are such calls is not published, so the rules hold for every kernel.
 
     mul (cast %i : i64), 2147483648   ->   mul (xor (cast %i), %zero), 2147483648
 """
@@ -8,10 +9,11 @@ Needs split values. Each rule says what the driver does.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.ir import SSAValue
 
-from ...core.dtypes import I64
+from ...core.dtypes import I64, U64
 from ...dialects import kir
 from ..analysis.copies import Copies, equal_to, made_by
 from ..base import KernelPass, find
@@ -64,7 +66,7 @@ def _widening_product(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
         places = kir.constant_of(op.operands[1])
         return (0,) if places == top or (places is None and copies.may_be(op.operands[0], _is_extended)) else ()
     if op.row.name == "mul" and top >= 15:
-        return [place for place in (0, 1) if copies.may_be(op.operands[1 - place], equal_to(2**top))]
+        return [place for place in (0, 1) if copies.may_be(op.operands[1 - place], equal_to(2**top, -(2**top)))]
     return ()
 
 
@@ -99,5 +101,72 @@ def _sign_extension(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     return (0,) if is_long and copies.may_be(op.operands[0], made_by("shl")) else ()
 
 
-_RULES = _widening_product, _unsigned_to_float, _saturation, _sign_extension
+def _swap_of_bytes(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
+    """It turns shifts that swap two bytes into an instruction that it then drops."""
+    if op.row.name not in ("or", "xor", "add"):
+        return ()
+    may_be = partial(copies.may_be, through=("and", "cast", "bitcast"))
+    pairs = enumerate((op.operands, op.operands[::-1]))
+    return [place for place, (a, b) in pairs if may_be(a, _is_byte_down) and may_be(b, _is_byte_up)]
+
+
+def _is_byte_down(value: SSAValue) -> bool:
+    return _moves_odd_bytes(value, "shr", "quot")
+
+
+def _is_byte_up(value: SSAValue) -> bool:
+    return _moves_odd_bytes(value, "shl", "mul")
+
+
+def _moves_odd_bytes(value: SSAValue, shift: str, scale: str) -> bool:
+    op = kir.defined_by(value, shift, scale)
+    by = op and kir.constant_of(op.operands[1])
+    return bool(op and any(by == (bits if op.row.name == shift else 2**bits) for bits in (8, 24, 40, 56)))
+
+
+def _count_of_bits(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
+    """It counts all 32 bits of the register that holds a shorter number."""
+    return (0,) if op.row.name in ("popcount", "clz") else ()
+
+
+def _lowest_bit(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
+    """It looks at other bits of a 64-bit number too, where only the lowest matters."""
+    bits = kir.dtype_of(op.result).bits
+    number = {"and": 1, "rem": 2, "shl": bits - 1, "mul": 2 ** (bits - 1)}.get(op.row.name)
+    return [
+        place
+        for place in ((0, 1) if number else ())
+        if copies.may_be(op.operands[place], equal_to(number))
+        and copies.may_be(op.operands[1 - place], _is_long, _KEEP_THE_LOWEST_BIT)
+    ]
+
+
+def _is_long(value: SSAValue) -> bool:
+    return kir.number_dtype(value) in (I64, U64)
+
+
+def _scaled_comparison(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
+    """It compares an i64 that was doubled with a constant as if neither had a sign."""
+    if op.row.name not in ("lt", "le", "min", "max") or kir.dtype_of(op.operands[0]) is not I64:
+        return ()
+    may_be = partial(copies.may_be, through=("select", "cast", "bitcast", "neg"))
+    pairs = enumerate((op.operands, op.operands[::-1]))
+    return [place for place, (a, b) in pairs if may_be(a, _is_scaled) and may_be(b, _is_constant)]
+
+
+def _is_scaled(value: SSAValue) -> bool:
+    op = kir.defined_by(value, "shl", "mul", "add")
+    return op is not None and _is_long(value) and (op.row.name != "add" or op.operands[0] is op.operands[1])
+
+
+def _is_constant(value: SSAValue) -> bool:
+    return kir.constant_of(value) is not None
+
+
+_KEEP_THE_LOWEST_BIT = "cast", "bitcast", "select", "neg", "abs", "add", "sub", "mul", "and", "or", "xor"
+
+_RULES = (
+    *(_widening_product, _unsigned_to_float, _saturation, _sign_extension),
+    *(_swap_of_bytes, _count_of_bits, _lowest_bit, _scaled_comparison),
+)
 """Each gives the places of the operands to hide."""

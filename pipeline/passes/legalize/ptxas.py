@@ -18,6 +18,7 @@ from ..base import KernelPass, find, walk
 from .hiding import hide_operand, hide_result
 
 _LARGEST = 2**31 - 1
+_MOVES = "select", "cast", "bitcast", "neg"
 
 _SIGN_BOUNDS = {"lt": (0, -1), "le": (-1, 0), "max": (-1, -1), "and": (2**63, 2**63)}
 """The other operand with which a row reads the sign of its first operand, and of its second. `max` may clamp to it."""
@@ -74,7 +75,7 @@ def _rotated(ops: Sequence[kir.ScalarOp]) -> list[tuple[Operation, int]]:
     One of the two goes 32 bits or more, which an index's shift does not.
     """
     long = [op for op in ops if _is_long(op.operands[0])]
-    copies = Copies(long, through=("select", "cast", "bitcast", "neg"))
+    copies = Copies(long)
     lefts, rights = _shifts(long, ("shl", "mul"), copies), _shifts(long, ("shr", "quot", "mulhi"), copies)
     has_far_left = any(lefts.values())
     shifted: list[tuple[Operation, int]] = [(op, 0) for op, is_far in rights.items() if is_far or has_far_left]
@@ -85,7 +86,7 @@ def _shifts(ops: Sequence[kir.ScalarOp], rows: Sequence[str], copies: Copies) ->
     """Those that may become a shift, and whether of 32 bits or more. Shifts in a row become one."""
 
     def has(op: kir.ScalarOp, test: Test) -> bool:
-        return any(copies.may_be(value, test) for value in op.operands)
+        return any(copies.may_be(value, test, _MOVES) for value in op.operands)
 
     def is_far(op: kir.ScalarOp) -> bool:
         if op.row.name in ("shl", "shr"):
@@ -119,7 +120,8 @@ def _reads_the_sign(op: kir.ScalarOp, place: int, copies: Copies) -> bool:
     if not bounds:
         return False
     bound = bounds[place] + (0 if kir.dtype_of(op.operands[0]).is_signed or op.row.name == "and" else 2**63)
-    return kir.constant_of(op.operands[place]) is None and copies.may_be(op.operands[1 - place], equal_to(bound))
+    is_variable = kir.constant_of(op.operands[place]) is None
+    return is_variable and copies.may_be(op.operands[1 - place], equal_to(bound), _MOVES)
 
 
 def _bits(value: SSAValue) -> int:

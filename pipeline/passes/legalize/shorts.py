@@ -33,4 +33,6 @@ class PinShorts(KernelPass):
 
 def _may_be_misread(cast: kir.ScalarOp) -> bool:
     """A float's bits are never extended by their sign, but they may be two bytes joined."""
+    if isinstance(cast.operands[0].owner, kir.HostOp):
+        return False
     return not resizes_a_floats_bits(cast) or bool(kir.defined_by(cast.operands[0], "or", "xor", "add"))

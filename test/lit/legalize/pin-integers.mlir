@@ -63,3 +63,30 @@ kir.kernel @carried() blocks(1) threads(32, 1, 1) {
     kir.yield (%x)
   }
 }
+
+// CHECK-LABEL: @bits
+kir.kernel @bits() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i64>(x) : i64
+  %word = kir.host arg<u32>(w) : ui32
+  %one = kir.const 1 : ui32
+  %eight = kir.const 8 : ui32
+  %limit = kir.const 2 : i64
+  // CHECK:      [[WORD:%\w+]] = kir.xor %word
+  // CHECK-NEXT: kir.popcount [[WORD]]
+  %ones = kir.popcount %word : ui32
+  // CHECK:      %odd = kir.and %word, %one
+  // CHECK:      [[ONE:%\w+]] = kir.xor {{.*}}%one
+  // CHECK-NEXT: kir.and %low, [[ONE]]
+  %odd = kir.and %word, %one : ui32
+  %low = kir.cast %x : ui32
+  %lowest = kir.and %low, %one : ui32
+  // CHECK:      [[DOWN:%\w+]] = kir.xor %down
+  // CHECK-NEXT: kir.or %up, [[DOWN]]
+  %up = kir.shl %word, %eight : ui32
+  %down = kir.shr %word, %eight : ui32
+  %swapped = kir.or %up, %down : ui32
+  // CHECK:      [[DOUBLE:%\w+]] = kir.xor %double
+  // CHECK-NEXT: kir.lt %limit, [[DOUBLE]]
+  %double = kir.add %x, %x : i64
+  %is_more = kir.lt %limit, %double : i1
+}

@@ -1,0 +1,84 @@
+"""Many short chains of integer operations in one kernel, since a compiler's wrong rewrites span only a few."""
+
+import random
+from functools import partial
+
+import numpy as np
+from programs import indent, load
+from programs_typed import INTEGERS, WHOLE, edges
+
+import ruda
+
+CHAINS, COUNT = 24, 128
+
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+STEPS = (*(form for form in WHOLE if " if " not in form), "({0} + {0})", "({0} & {t}(1))", "({0} >> {t}({n} - 1))")
+STEPS += ("({0} << {t}({k}))", "({0} >> {t}({k}))", "({0} & {t}(1) << {t}({k}))", "({0} * ({t}(1) << {t}({k})))")
+STEPS += ("{t}(np.bitwise_count({0}))", "np.where({0} > {1}, {0} - {1}, {t}(0))")
+
+
+class ChainProgram:
+    """`CHAINS` lists functions of two elements. Each gives its last value and, at times, one on the way."""
+
+    def __init__(self, seed):
+        self.rng = rng = random.Random(seed)
+        self.dtype = rng.choice(INTEGERS)
+        self.chains = [self.chain(f"chain{place}") for place in range(CHAINS)]
+        self.source = "\n".join([*self.chains, f"CHAINS = {', '.join(f'chain{place}' for place in range(CHAINS))}\n"])
+
+    def chain(self, name):
+        rng, dtype, names, lines = self.rng, self.dtype, ["y", "x"], []
+        for place in range(rng.randint(2, 4)):
+            if rng.random() < 0.25:
+                dtype = rng.choice(INTEGERS)
+            lines.append(f"v{place} = {self.step(dtype, names)}")
+            names.append(f"v{place}")
+        lines.append(f"return i64({names[-1]}), i64({rng.choice((*names[2:-1], '0', '0'))})")
+        return "\n".join([f"def {name}(x, y):", *indent(lines), ""])
+
+    def step(self, dtype, names):
+        rng, bits, last = self.rng, int(dtype[1:]), f"{dtype}({names[-1]})"
+
+        def partner():
+            if rng.random() < 0.35:
+                return f"{dtype}({rng.choice(names)})"
+            return f"{dtype}({rng.choice(rng.choice((edges(getattr(ruda, dtype)), (0, 1, 2, 3, 8))))})"
+
+        if rng.random() < 0.25:
+            test = f"{last} {rng.choice(COMPARISONS)} {partner()}"
+            return rng.choice((f"{dtype}({test})", *[f"np.where({test}, {partner()}, {partner()})"] * 2))
+        operands = (partner(), last) if rng.random() < 0.15 else (last, partner())
+        return rng.choice(STEPS).format(*operands, t=dtype, n=bits, k=rng.choice((1, 3, 7, bits // 2, bits - 1)))
+
+
+def _cast(dtype, value):
+    return np.asarray(value).astype(dtype)
+
+
+def each_chain(chains, divides: ruda.Const, x, y, out):
+    i = ruda.ABSOLUTE_POS
+    for k in ruda.unroll(range(len(chains))):
+        out[k, 0, i], out[k, 1, i] = chains[k](x[k, i], y[k, i])
+    # NVIDIA's Vulkan driver has more rewrites, and more faults, for a kernel that calls one of its routines.
+    if divides:
+        out[len(chains), 0, i] = ruda.i64(x[0, i]) // (i + 1)
+
+
+def check(seed, folder):
+    program, rng = ChainProgram(seed), np.random.default_rng(seed)
+    names = {"np": np} | {name: partial(_cast, getattr(ruda, name)) for name in INTEGERS}
+    exec(program.source, names)
+    prelude = f"import numpy as np\nfrom ruda import {', '.join(INTEGERS)}\n"
+    chains, kernel = load(prelude + program.source, folder / f"chains{seed}.py").CHAINS, ruda.kernel(each_chain)
+    dtype, shape = getattr(ruda, program.dtype), (2, CHAINS, COUNT)
+    anything = rng.integers(0, 2**64, shape, np.uint64).astype(dtype)
+    x, y = np.where(rng.random(shape) < 0.7, rng.choice(np.array(edges(dtype), dtype), shape), anything)
+    out = np.zeros((CHAINS + 1, 2, COUNT), np.int64)
+    (kernel.over(COUNT) if seed % 5 == 0 else kernel[2, COUNT // 2])(chains, seed % 4 > 0, x, y, out)
+    wrong = []
+    for source, chain, xs, ys, got in zip(program.chains, names["CHAINS"], x, y, out, strict=False):
+        with np.errstate(all="ignore"):
+            want = np.array(np.broadcast_arrays(*chain(xs, ys), xs)[:2], np.int64)
+        for at in np.flatnonzero((got != want).any(axis=0))[:1]:
+            wrong.append(f"{source}gives {got[:, at]}, not {want[:, at]}, for the {program.dtype}s {xs[at]}, {ys[at]}")
+    assert not wrong, "\n".join(wrong)
