@@ -220,7 +220,7 @@ DISGUISED = {
     "shifts in steps": shifted_in_steps,
     "negations": negated_often,
     "a limit": lambda via, i, n, x, y: i if i64(min(u16(clamped(i32(x >> 46))), via(u16(7)))) != 7 else x,
-    "a limit in a word": lambda via, i, n, x, y: i if min(i32(via(u16(clamped(i32(x >> 46))))), i32(7)) != 7 else x,
+    "a limit in a word": lambda via, i, n, x, y: i if min(via(i32(u16(clamped(i32(x >> 46))))), i32(7)) != 7 else x,
     "2**31": lambda via, i, n, x, y: via(i64(i32(x))) * via(i64(2**31)),
     "a counter": shifted_by_a_counter,
     "an extended byte": lambda via, i, n, x, y: f32(via(u32(via(i32(y))))),

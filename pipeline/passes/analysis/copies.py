@@ -18,7 +18,7 @@ def made_by(*rows: str) -> Test:
 
 @cache
 def equal_to(*numbers: int) -> Test:
-    """To one of them, in the bits of its own type."""
+    """A test for an integer constant with the bits of one of these numbers."""
 
     def test(value: SSAValue) -> bool:
         found = kir.constant_of(value)
@@ -28,33 +28,34 @@ def equal_to(*numbers: int) -> Test:
 
 
 class Copies:
-    """Of the operands of some ops."""
+    """Traces the operands of some ops back to the values that they may be copies of."""
 
     def __init__(self, ops: Sequence[kir.ScalarOp]) -> None:
         self._operands = [value for op in ops for value in op.operands]
+        # A loop finds its exit by a search of its body.
+        self._exit_of: Callable[[kir.WhileOp], kir.ConditionOp] = cache(lambda loop: loop.exit)
         self._found: dict[tuple[Test, tuple[str, ...]], set[SSAValue]] = {}
 
     def may_be(self, value: SSAValue, test: Test, through: tuple[str, ...] = ()) -> bool:
         """An op of a row in `through` counts as a copy of each operand. Each new `test` searches the kernel."""
         if (test, through) not in self._found:
-            self._found[test, through] = affected(self._operands, test, partial(_originals, through))
+            self._found[test, through] = affected(self._operands, test, partial(self._originals, through))
         return value in self._found[test, through]
 
-
-def _originals(through: tuple[str, ...], value: SSAValue) -> Sequence[SSAValue]:
-    if isinstance(value.type, kir.MemoryType):
-        return [use.operation.values[0] for use in value.uses if isinstance(use.operation, kir.StoreOp)]
-    if isinstance(value, BlockArgument):
-        loop = value.block.parent_op()
-        return [loop.initial[value.index], loop.following[value.index]] if isinstance(loop, kir.WhileOp) else []
-    assert isinstance(value, OpResult)
-    match op := value.op:
-        case kir.IfOp():
-            return [kir.terminator(side).operands[value.index] for side in (op.then, op.otherwise)]
-        case kir.WhileOp():
-            return [op.exit.operands[1 + value.index]]
-        case kir.LoadOp():
-            return [op.base]
-        case kir.PickOp() | kir.PackOp():
-            return op.operands
-    return op.operands if kir.defined_by(value, *through) else []
+    def _originals(self, through: tuple[str, ...], value: SSAValue) -> Sequence[SSAValue]:
+        if isinstance(value.type, kir.MemoryType):
+            return [use.operation.values[0] for use in value.uses if isinstance(use.operation, kir.StoreOp)]
+        if isinstance(value, BlockArgument):
+            loop = value.block.parent_op()
+            return [loop.initial[value.index], loop.following[value.index]] if isinstance(loop, kir.WhileOp) else []
+        assert isinstance(value, OpResult)
+        match op := value.op:
+            case kir.IfOp():
+                return [kir.terminator(side).operands[value.index] for side in (op.then, op.otherwise)]
+            case kir.WhileOp():
+                return [self._exit_of(op).operands[1 + value.index]]
+            case kir.LoadOp():
+                return [op.base]
+            case kir.PickOp() | kir.PackOp():
+                return op.operands
+        return op.operands if kir.defined_by(value, *through) else []

@@ -1,6 +1,6 @@
 """Hide a value from a device's compiler, by an xor with a zero that only the host knows."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator
 from itertools import takewhile
 
 from xdsl.ir import Operation, SSAValue
@@ -14,14 +14,13 @@ _MOST_ZEROS = 8
 
 
 def hide_operand(op: Operation, place: int) -> None:
-    op.operands[place] = _hidden(kir.Builder.before(op), op.operands[place])
+    op.operands[place] = _hidden(kir.Builder.before(op), op.operands[place], [op])
 
 
 def hide_result(op: kir.ScalarOp) -> None:
     assert op.parent
     uses = list(op.result.uses)
-    later = [_zero_in(result) for use in uses for result in use.operation.results]
-    result = _hidden(kir.Builder(op.parent, op.location, op.next_op), op.result, later)
+    result = _hidden(kir.Builder(op.parent, op.location, op.next_op), op.result, [use.operation for use in uses])
     for use in uses:
         use.operation.operands[use.index] = result
 
@@ -37,6 +36,16 @@ def _zero_in(value: SSAValue) -> Operation | None:
     return next((op for op in sources if isinstance(op, Operation) and _is_zero(op)), None)
 
 
+def _zeros_after(users: Iterable[Operation]) -> Iterator[Operation | None]:
+    """Those with which these ops hide their operand, or with which their casts of it are hidden."""
+    pending = [op for op in users if isinstance(op, kir.ScalarOp)]
+    while pending:
+        if (op := pending.pop()).row.name in ("cast", "bitcast"):
+            pending += [use.operation for use in op.result.uses if isinstance(use.operation, kir.ScalarOp)]
+        else:
+            yield _zero_in(op.result)
+
+
 def _uncast(value: SSAValue) -> SSAValue:
     while op := kir.defined_by(value, "cast", "bitcast"):
         value = op.operands[0]
@@ -47,12 +56,12 @@ def _is_zero(op: Operation) -> bool:
     return isinstance(op, kir.HostOp) and op.expr == host.const(0)
 
 
-def _hidden(b: kir.Builder, value: SSAValue, later: Sequence[Operation | None] = ()) -> SSAValue:
+def _hidden(b: kir.Builder, value: SSAValue, users: Iterable[Operation]) -> SSAValue:
     dtype, lanes = kir.dtype_of(value), kir.lanes_of(value)
     bits = b.scalar("bitcast", value, to=dtype.unsigned) if dtype.is_float else value
     # A zero that was extended would show that an integer's high half stays as it is.
-    zero = _next_zero(b, U64 if dtype.is_integer and dtype.bits == 64 else U32, {_zero_in(value), *later})
-    zero = b.cast(zero, kir.dtype_of(bits))
+    width = U64 if dtype.is_integer and dtype.bits == 64 else U32
+    zero = b.cast(_next_zero(b, width, {_zero_in(value), *_zeros_after(users)}), kir.dtype_of(bits))
     bits = b.scalar("xor", bits, b.splat(zero, lanes) if lanes else zero)
     return b.scalar("bitcast", bits, to=dtype) if dtype.is_float else bits
 

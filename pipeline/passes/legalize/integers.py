@@ -63,8 +63,9 @@ def _widening_product(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It multiplies a sign-extended half by 2**31 in 32 bits, where that is negative. 2**15 is a precaution."""
     top = kir.dtype_of(op.result).bits // 2 - 1
     if op.row.name == "shl" and top >= 15:
-        places = kir.constant_of(op.operands[1])
-        return (0,) if places == top or (places is None and copies.may_be(op.operands[0], _is_extended)) else ()
+        value, count = op.operands
+        may_count_up = kir.constant_of(count) is None and copies.may_be(value, _is_extended)
+        return (0,) if may_count_up or copies.may_be(count, equal_to(top)) else ()
     if op.row.name == "mul" and top >= 15:
         return [place for place in (0, 1) if copies.may_be(op.operands[1 - place], equal_to(2**top, -(2**top)))]
     return ()
@@ -102,7 +103,7 @@ def _sign_extension(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
 
 
 def _swap_of_bytes(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
-    """It turns shifts that swap two bytes into an instruction that it then drops."""
+    """It turns shifts that swap two bytes into an instruction that it then drops. `pin-shorts` has the narrow ones."""
     if op.row.name not in ("or", "xor", "add"):
         return ()
     may_be = partial(copies.may_be, through=("and", "cast", "bitcast"))
@@ -133,8 +134,9 @@ def _lowest_bit(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It looks at other bits of a 64-bit number too, where only the lowest matters."""
     bits = kir.dtype_of(op.result).bits
     number = {"and": 1, "rem": 2, "shl": bits - 1, "mul": 2 ** (bits - 1)}.get(op.row.name)
+    # A hidden divisor would make a true division of it.
     return [
-        place
+        0 if op.row.name == "rem" else place
         for place in ((0, 1) if number else ())
         if copies.may_be(op.operands[place], equal_to(number))
         and copies.may_be(op.operands[1 - place], _is_long, _KEEP_THE_LOWEST_BIT)

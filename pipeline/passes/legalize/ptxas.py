@@ -21,7 +21,10 @@ _LARGEST = 2**31 - 1
 _MOVES = "select", "cast", "bitcast", "neg"
 
 _SIGN_BOUNDS = {"lt": (0, -1), "le": (-1, 0), "max": (-1, -1), "and": (2**63, 2**63)}
-"""The other operand with which a row reads the sign of its first operand, and of its second. `max` may clamp to it."""
+"""`x < 0`, `-1 < x` and so on: the constant beside which a row reads the sign of its first operand, and of its second.
+
+`max(x, -1)` is here because `min(max(x, -1), 0)` is `x >> 63`.
+"""
 
 
 @dataclass(frozen=True)
@@ -30,27 +33,28 @@ class PinForPtxas(KernelPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         ops = find(kernel, kir.ScalarOp)
-        operands, limits = _rotated(ops) + _starts(kernel), list(filter(_is_short_limit, ops))
+        copies = Copies(ops)
+        operands, limits = _rotated(ops) + _starts(kernel), [op for op in ops if _is_short_limit(op, copies)]
         for op, place in operands:
             hide_operand(op, place)
         for limit in limits:
             hide_result(limit)
 
 
-def _is_short_limit(op: kir.ScalarOp) -> bool:
+def _is_short_limit(op: kir.ScalarOp, copies: Copies) -> bool:
     """For sm_90 it inverts `min(x, 7) == 7` in 16 bits, in which bytes are computed too."""
     if op.row.name == "select":
         test = kir.defined_by(op.operands[0], "lt", "le")
         limited = set(test.operands) & set(op.operands) if test else set()
     else:
         limited = set(op.operands) if op.row.name in ("min", "max") else set()
-    return kir.dtype_of(op.result).is_integer and any(map(_is_short, limited))
+    return kir.dtype_of(op.result).is_integer and any(copies.may_be(value, _is_short) for value in limited)
 
 
 def _is_short(value: SSAValue) -> bool:
     extension = kir.defined_by(value, "cast")
-    dtypes = map(kir.dtype_of, (value, *(extension.operands if extension else ())))
-    return any(dtype.is_integer and dtype.bits <= 16 for dtype in dtypes)
+    dtypes = map(kir.number_dtype, (value, *(extension.operands if extension else ())))
+    return any(dtype and dtype.is_integer and dtype.bits <= 16 for dtype in dtypes)
 
 
 def _starts(kernel: kir.KernelOp) -> list[tuple[Operation, int]]:
@@ -61,11 +65,13 @@ def _starts(kernel: kir.KernelOp) -> list[tuple[Operation, int]]:
 
 
 def _is_choice(value: SSAValue) -> bool:
-    return bool(kir.defined_by(value, "select"))
+    """A masked load's fill is left, since the printer makes it part of the load."""
+    select = kir.defined_by(value, "select")
+    return select is not None and not isinstance(select.operands[1].owner, kir.LoadOp)
 
 
 def _is_near_largest(value: SSAValue) -> bool:
-    """The compiler before it may take the first round out of the loop."""
+    """Its complement and its negation count too, since an earlier compiler may take a round out of the loop."""
     return _bits(value) % 2**32 in (_LARGEST, _LARGEST + 1, _LARGEST + 2)
 
 

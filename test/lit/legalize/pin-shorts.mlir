@@ -46,3 +46,22 @@ kir.kernel @many() blocks(1) threads(32, 1, 1) {
   %x9 = kir.neg %x8 : i8
   %x10 = kir.neg %x9 : i8
 }
+
+// The zero whose turn it is would cancel the one after the cast.
+// CHECK-LABEL: @hidden_already
+kir.kernel @hidden_already() blocks(1) threads(32, 1, 1) {
+  %z0 = kir.host 0 : ui32
+  %z1 = kir.host 0 : ui32
+  %z2 = kir.host 0 : ui32
+  %z3 = kir.host 0 : ui32
+  %z4 = kir.host 0 : ui32
+  %z5 = kir.host 0 : ui32
+  %z6 = kir.host 0 : ui32
+  %z7 = kir.host 0 : ui32
+  %word = kir.index thread 0 : i32
+  // CHECK:      kir.cast %z6 : i32
+  // CHECK:      %zero = kir.cast %z7 : ui16
+  %short = kir.cast %word : ui16
+  %zero = kir.cast %z7 : ui16
+  %hidden = kir.xor %short, %zero : ui16
+}
