@@ -74,6 +74,7 @@ SATURATIONS = {
 }
 NEEDING_A_DIVISION = {
     "double compared": lambda x, y: 5 if x + x > 2 else 7,
+    "complement of a double compared": lambda x, y: 5 if ~(x * -2) <= 3 else 7,
     "multiple compared": lambda x, y: 5 if x << 3 < 8 else 7,
     "lowest bit times 3": lambda x, y: (u64(x) & u64(1)) * u64(3),
     "lowest bit of a short": lambda x, y: u16(127) * (u16(x) & u16(1)),
@@ -212,6 +213,7 @@ def shifted_by_a_counter(via, i, n, x, y):
 ROUTES = through_local_memory, through_shared_memory, through_a_tensor, through_a_loop
 DISGUISED = {
     "shifts after an xor": lambda via, i, n, x, y: ((via(x) ^ n) << 8) + ((x ^ n) >> 56),
+    "halves": lambda via, i, n, x, y: (via(u64(x)) << u64(32)) - (u64(x) >> u64(32)),
     "a short shift right": lambda via, i, n, x, y: (u64(x) * via(u64(2**40))) - (via(u64(x)) >> u64(24)),
     "a factor and a divisor": lambda via, i, n, x, y: via(u64(256)) * u64(x) - u64(x) // via(u64(2**56)),
     "a double and a sign": lambda via, i, n, x, y: x + via(x) - i64(x < via(i64(0))),

@@ -151,7 +151,7 @@ def _scaled_comparison(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It compares an i64 that was doubled with a constant as if neither had a sign."""
     if op.row.name not in ("lt", "le", "min", "max") or kir.dtype_of(op.operands[0]) is not I64:
         return ()
-    may_be = partial(copies.may_be, through=("select", "cast", "bitcast", "neg"))
+    may_be = partial(copies.may_be, through=("select", "cast", "bitcast", "neg", "xor", "add", "sub"))
     pairs = enumerate((op.operands, op.operands[::-1]))
     return [place for place, (a, b) in pairs if may_be(a, _is_scaled) and may_be(b, _is_constant)]
 

@@ -78,25 +78,26 @@ def _is_near_largest(value: SSAValue) -> bool:
 def _rotated(ops: Sequence[kir.ScalarOp]) -> list[tuple[Operation, int]]:
     """It makes a rotation of any 64-bit sum or difference of `x << n` and `x >> 64 - n`, signed or not.
 
-    One of the two goes 32 bits or more, which an index's shift does not.
+    Either one goes 32 bits or more to the left, or the other more than 32 to the right. An index's shift does neither,
+    and nor does taking the high word of a product.
     """
     long = [op for op in ops if _is_long(op.operands[0])]
     copies = Copies(long)
-    lefts, rights = _shifts(long, ("shl", "mul"), copies), _shifts(long, ("shr", "quot", "mulhi"), copies)
+    lefts, rights = _shifts(long, ("shl", "mul"), 32, copies), _shifts(long, ("shr", "quot", "mulhi"), 33, copies)
     has_far_left = any(lefts.values())
     shifted: list[tuple[Operation, int]] = [(op, 0) for op, is_far in rights.items() if is_far or has_far_left]
     return shifted + [(op, place) for op in long for place in (0, 1) if _reads_the_sign(op, place, copies)]
 
 
-def _shifts(ops: Sequence[kir.ScalarOp], rows: Sequence[str], copies: Copies) -> dict[kir.ScalarOp, bool]:
-    """Those that may become a shift, and whether of 32 bits or more. Shifts in a row become one."""
+def _shifts(ops: Sequence[kir.ScalarOp], rows: Sequence[str], far: int, copies: Copies) -> dict[kir.ScalarOp, bool]:
+    """Those that may become a shift, and whether of `far` bits or more. Shifts in a row become one."""
 
     def has(op: kir.ScalarOp, test: Test) -> bool:
         return any(copies.may_be(value, test, _MOVES) for value in op.operands)
 
     def is_far(op: kir.ScalarOp) -> bool:
         if op.row.name in ("shl", "shr"):
-            return not 0 < _bits(op.operands[1]) < 32
+            return not 0 < _bits(op.operands[1]) < far
         return op.row.name == "mulhi" or has(op, _is_large_power)
 
     def is_shifted(value: SSAValue) -> bool:

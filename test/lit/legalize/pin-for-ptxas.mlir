@@ -5,6 +5,7 @@ kir.kernel @far_right() blocks(1) threads(32, 1, 1) {
   %x = kir.host arg<i64>(x) : i64
   %zero = kir.const 0 : i64
   %eight = kir.const 8 : i64
+  %half = kir.const 32 : i64
   %rest = kir.const 56 : i64
   // CHECK:      %high = kir.shl %x, %eight
   // CHECK:      [[X:%\w+]] = kir.xor %x
@@ -14,6 +15,8 @@ kir.kernel @far_right() blocks(1) threads(32, 1, 1) {
   // Nothing goes 56 bits left.
   // CHECK-NEXT: %row = kir.shr %x, %eight
   %row = kir.shr %x, %eight : i64
+  // CHECK-NEXT: %word = kir.shr %x, %half
+  %word = kir.shr %x, %half : i64
   // CHECK:      [[SIGNED:%\w+]] = kir.xor %x
   // CHECK-NEXT: %is_negative = kir.lt [[SIGNED]], %zero
   // CHECK-NEXT: %is_positive = kir.lt %zero, %x
