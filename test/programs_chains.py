@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from programs import indent, load
-from programs_typed import INTEGERS, WHOLE, edges
+from programs_typed import INTEGERS, WHOLE, cast, edges
 
 import ruda
 
@@ -51,10 +51,6 @@ class ChainProgram:
         return rng.choice(STEPS).format(*operands, t=dtype, n=bits, k=rng.choice((1, 3, 7, bits // 2, bits - 1)))
 
 
-def _cast(dtype, value):
-    return np.asarray(value).astype(dtype)
-
-
 def each_chain(chains, divides: ruda.Const, x, y, out):
     i = ruda.ABSOLUTE_POS
     for k in ruda.unroll(range(len(chains))):
@@ -66,7 +62,7 @@ def each_chain(chains, divides: ruda.Const, x, y, out):
 
 def check(seed, folder):
     program, rng = ChainProgram(seed), np.random.default_rng(seed)
-    names = {"np": np} | {name: partial(_cast, getattr(ruda, name)) for name in INTEGERS}
+    names = {"np": np} | {name: partial(cast, getattr(ruda, name)) for name in INTEGERS}
     exec(program.source, names)
     prelude = f"import numpy as np\nfrom ruda import {', '.join(INTEGERS)}\n"
     chains, kernel = load(prelude + program.source, folder / f"chains{seed}.py").CHAINS, ruda.kernel(each_chain)

@@ -82,7 +82,7 @@ class TypedProgram:
         )
 
 
-def _cast(dtype, value):
+def cast(dtype, value):
     """NumPy leaves open what becomes of a float that is out of range."""
     if isinstance(value, np.floating) and issubclass(dtype, np.integer):
         return dtype(min(max(int(value), np.iinfo(dtype).min), np.iinfo(dtype).max))
@@ -97,7 +97,7 @@ def each_position(main, n, x, y, out):
 
 def check(seed, folder):
     program, dtypes = TypedProgram(seed), (*INTEGERS, *FLOATS)
-    rng, names = program.rng, {"np": np} | {name: partial(_cast, getattr(ruda, name)) for name in dtypes}
+    rng, names = program.rng, {"np": np} | {name: partial(cast, getattr(ruda, name)) for name in dtypes}
     exec(program.source, names)
     prelude = f"import numpy as np\nfrom ruda import {', '.join(dtypes)}\n"
     main, kernel = load(prelude + program.source, folder / f"typed{seed}.py").main, ruda.kernel(each_position)

@@ -5,10 +5,15 @@ from functools import cache, partial
 
 from xdsl.ir import BlockArgument, OpResult, SSAValue
 
+from ...core.dtypes import I64, U64
 from ...dialects import kir
 from .dependence import affected
 
 Test = Callable[[SSAValue], object]
+
+
+def is_long(value: SSAValue) -> bool:
+    return kir.number_dtype(value) in (I64, U64)
 
 
 @cache

@@ -13,9 +13,9 @@ from functools import partial
 
 from xdsl.ir import SSAValue
 
-from ...core.dtypes import I64, U64
+from ...core.dtypes import I64
 from ...dialects import kir
-from ..analysis.copies import Copies, equal_to, made_by
+from ..analysis.copies import Copies, equal_to, is_long, made_by
 from ..base import KernelPass, find
 from .hiding import hide_operand, hide_result
 
@@ -98,8 +98,8 @@ def _saturation(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
 
 def _sign_extension(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It can get `x << 63 >> 63` the wrong way round."""
-    is_long = op.row.name == "shr" and kir.dtype_of(op.result) is I64
-    return (0,) if is_long and copies.may_be(op.operands[0], made_by("shl")) else ()
+    extends = op.row.name == "shr" and kir.dtype_of(op.result) is I64
+    return (0,) if extends and copies.may_be(op.operands[0], made_by("shl")) else ()
 
 
 def _swap_of_bytes(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
@@ -139,12 +139,8 @@ def _lowest_bit(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
         0 if op.row.name == "rem" else place
         for place in ((0, 1) if number else ())
         if copies.may_be(op.operands[place], equal_to(number))
-        and copies.may_be(op.operands[1 - place], _is_long, _KEEP_THE_LOWEST_BIT)
+        and copies.may_be(op.operands[1 - place], is_long, _KEEP_THE_LOWEST_BIT)
     ]
-
-
-def _is_long(value: SSAValue) -> bool:
-    return kir.number_dtype(value) in (I64, U64)
 
 
 def _scaled_comparison(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
@@ -158,7 +154,7 @@ def _scaled_comparison(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
 
 def _is_scaled(value: SSAValue) -> bool:
     op = kir.defined_by(value, "shl", "mul", "add")
-    return op is not None and _is_long(value) and (op.row.name != "add" or op.operands[0] is op.operands[1])
+    return op is not None and is_long(value) and (op.row.name != "add" or op.operands[0] is op.operands[1])
 
 
 def _is_constant(value: SSAValue) -> bool:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kir
-from ..analysis.copies import Copies, Test, equal_to
+from ..analysis.copies import Copies, Test, equal_to, is_long
 from ..base import KernelPass, find, walk
 from .hiding import hide_operand, hide_result
 
@@ -81,7 +81,7 @@ def _rotated(ops: Sequence[kir.ScalarOp]) -> list[tuple[Operation, int]]:
     Either one goes 32 bits or more to the left, or the other more than 32 to the right. An index's shift does neither,
     and nor does taking the high word of a product.
     """
-    long = [op for op in ops if _is_long(op.operands[0])]
+    long = [op for op in ops if is_long(op.operands[0])]
     copies = Copies(long)
     lefts, rights = _shifts(long, ("shl", "mul"), 32, copies), _shifts(long, ("shr", "quot", "mulhi"), 33, copies)
     has_far_left = any(lefts.values())
@@ -135,8 +135,3 @@ def _bits(value: SSAValue) -> int:
     """An integer constant as an unsigned number, and 0 for anything else."""
     number = kir.constant_of(value)
     return number % 2**64 if isinstance(number, int) else 0
-
-
-def _is_long(value: SSAValue) -> bool:
-    dtype = kir.dtype_of(value)
-    return dtype.is_integer and dtype.bits == 64
