@@ -205,6 +205,16 @@ define void @helper() {
     assert {"!0", "!1"} & ours == {"!1"} and theirs == {"@text", "@far", '@"no space"', "!0"}
 
 
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_globals_with_numbers_for_names_stay_in_order_and_in_their_crate(order):
+    constants = "".join(f"@{n} = private constant i32 {1000 + n}\n" for n in range(3))
+    body = "".join(f"%v{n} = load i32, ptr @{n}\nstore volatile i32 %v{n}, ptr %out\n" for n in order)
+    program = rust.Program([module(body, constants), constants.replace("100", "200")])
+    ours, theirs = program.cut(rust.kernels(program)[0].symbol)
+    assert re.findall(r"store volatile i32 100(\d)", rust.link([ours, theirs])) == list(map(str, order))
+    assert "@" not in theirs
+
+
 def test_linking_stops_once_only_names_change(monkeypatch):
     rounds, run = [], linking._run
     monkeypatch.setattr(linking, "_run", lambda *arguments: rounds.append(run(*arguments)))

@@ -48,13 +48,19 @@ class Program:
         pending = [(unit, name) for unit in self.units for name in (*_mentions(unit.rest), symbol)]
         while pending:
             home, name = pending.pop()
-            # Each crate numbers its metadata for itself.
-            for unit in [home] if name[0] == "!" else self.units:
+            # Each crate numbers its metadata and its nameless globals for itself.
+            for unit in [home] if name[1:].isdecimal() else self.units:
                 if name in unit.items and name not in kept[unit]:
                     kept[unit][name] = item = unit.items[name]
                     pending += ((unit, other) for other in _mentions(item))
         # A file's checksum changes with any edit to it.
-        return [_CHECKSUM.sub("", unit.rest + "".join(items.values())) + "\n" for unit, items in kept.items()]
+        return [_CHECKSUM.sub("", unit.rest + _joined(items)) + "\n" for unit, items in kept.items()]
+
+
+def _joined(items: dict[str, str]) -> str:
+    """LLVM reads nameless globals only in the order of their numbers."""
+    names = sorted(items, key=lambda name: int(name[1:]) if name[0] == "@" and name[1:].isdecimal() else -1)
+    return "".join(items[name] for name in names)
 
 
 def _mentions(text: str) -> Iterator[str]:
