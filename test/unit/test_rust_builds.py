@@ -13,6 +13,7 @@ import sys
 import tarfile
 import threading
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -98,6 +99,34 @@ def test_an_edit_to_one_kernel_compiles_no_other(write, cache):
         return len(list(cache.rglob("*.code")))
 
     assert run(2) + 1 == run(3)
+
+
+@pytest.mark.parametrize("variable", ["CARGO", rust.OTHER_CARGO])
+def test_an_incremental_build_gives_what_a_clean_one_does(variable, write, cache, tmp_path, monkeypatch):
+    if variable == rust.OTHER_CARGO:
+        monkeypatch.setenv("CARGO", os.environ.get(variable) or rust.missing(f"{variable} names no second cargo"))
+        monkeypatch.setenv("RUSTC", "")
+    monkeypatch.delenv("CARGO_INCREMENTAL", raising=False)
+    path = write({"k.rs": f"{HEAD}mod value;\n{filling('value::get()')}"})
+    before = len(list(cache.rglob("incremental/kernels-*")))
+
+    def built(**settings):
+        with patch.dict(os.environ, settings):
+            fill = ruda.load_rust(path).fill
+        return filled(fill), fill[1, 2].compile(np.zeros(2, np.uint32), target="cuda").stages["mir"]
+
+    # The same text again, lines that only move, builds that fail early and late, and an edit that is undone.
+    late = "{ fn f<const N: u32>() -> u32 { const { assert!(N < 2) }; N } f::<2>() }"
+    for lines, value in [(0, 1), (0, 1), (3, 1), (3, 2), (3, "2.5"), (3, 2), (3, late), (3, 2), (0, 1)]:
+        write({"value.rs": "\n" * lines + f"pub fn get() -> u32 {{ ruda::prelude::thread_idx().x as u32 + {value} }}"})
+        if isinstance(value, str):
+            with pytest.raises(ruda.CompileError):
+                built()
+        else:
+            result, text = built()
+            assert result == value and f'value.rs":{lines + 1}:' in text
+            assert (result, text) == built(CARGO_INCREMENTAL="0", RUDA_CACHE_DIR=str(tmp_path / "clean"))
+    assert len(list(cache.rglob("incremental/kernels-*"))) == before + 1
 
 
 def test_a_member_of_a_workspace_with_kernels_in_its_dependencies(write):

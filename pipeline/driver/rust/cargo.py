@@ -32,8 +32,7 @@ _FLAGS = (
 )
 """They come after a profile's flags, and take the place of RUSTFLAGS and of any in a configuration file."""
 
-_SETTINGS = {"CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_LTO": "false", "CARGO_PROFILE_DEV_OPT_LEVEL": "0"}
-_SETTINGS["CARGO_PROFILE_DEV_DEBUG"] = "false"
+_SETTINGS = {"CARGO_PROFILE_DEV_LTO": "false", "CARGO_PROFILE_DEV_OPT_LEVEL": "0", "CARGO_PROFILE_DEV_DEBUG": "false"}
 
 _UNUSABLE = re.compile("[:%\udc80-\udcff]")
 """Cargo puts its target folder in a search path, its linker takes a % for a random digit, and both take only UTF-8."""
