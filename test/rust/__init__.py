@@ -3,6 +3,7 @@
 `tools/prebuild_rust.py` puts their LLVM text and those results in `build/rust`, for a machine that has no rustc.
 """
 
+import contextlib
 import functools
 import os
 import pickle
@@ -61,14 +62,20 @@ def built():
     return crates.of_texts(_MANIFEST, texts), *results
 
 
-@functools.cache
-def built_by_the_other():
+@contextlib.contextmanager
+def other_cargo():
     if not (other := os.environ.get(OTHER_CARGO)):
         missing(f"{OTHER_CARGO} names no second cargo")
     require()
     version = toolchain.examine()["version"]
     with patch.dict(os.environ, CARGO=other, RUSTC=""):
         assert toolchain.examine()["version"] != version
+        yield
+
+
+@functools.cache
+def built_by_the_other():
+    with other_cargo():
         return ruda.load_rust(cases.CRATE)
 
 

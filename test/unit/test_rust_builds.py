@@ -1,5 +1,6 @@
 """`ruda.load_rust`: what it builds, when, and where; what it says when it cannot; and the commands."""
 
+import contextlib
 import functools
 import hashlib
 import http.server
@@ -101,11 +102,13 @@ def test_an_edit_to_one_kernel_compiles_no_other(write, cache):
     assert run(2) + 1 == run(3)
 
 
-@pytest.mark.parametrize("variable", ["CARGO", rust.OTHER_CARGO])
-def test_an_incremental_build_gives_what_a_clean_one_does(variable, write, cache, tmp_path, monkeypatch):
-    if variable == rust.OTHER_CARGO:
-        monkeypatch.setenv("CARGO", os.environ.get(variable) or rust.missing(f"{variable} names no second cargo"))
-        monkeypatch.setenv("RUSTC", "")
+@pytest.fixture(params=[contextlib.nullcontext, rust.other_cargo], ids=["first", "other"])
+def each_cargo(request):
+    with request.param():
+        yield
+
+
+def test_an_incremental_build_gives_what_a_clean_one_does(each_cargo, write, cache, tmp_path, monkeypatch):
     monkeypatch.delenv("CARGO_INCREMENTAL", raising=False)
     path = write({"k.rs": f"{HEAD}mod value;\n{filling('value::get()')}"})
     before = len(list(cache.rglob("incremental/kernels-*")))
