@@ -210,6 +210,10 @@ def shifted_by_a_counter(via, i, n, x, y):
     return total
 
 
+def swapped_bytes(word, count):
+    return (word & u32(255)) << count | (word >> count) & u32(255)
+
+
 ROUTES = through_local_memory, through_shared_memory, through_a_tensor, through_a_loop
 DISGUISED = {
     "shifts after an xor": lambda via, i, n, x, y: ((via(x) ^ n) << 8) + ((x ^ n) >> 56),
@@ -229,6 +233,10 @@ DISGUISED = {
     "saturation": lambda via, i, n, x, y: (via(max(u64(x), u64(x * y))) - u64(x * y)) ^ (u64(x) // u64(10)),
     "a bit as a sign": lambda via, i, n, x, y: (via(i64(4) % (x >> 60) << via(i64(63))) >> via(i64(63))) * 5,
     "the least byte": lambda via, i, n, x, y: via(-via(y)),
+    "a double compared": lambda via, i, n, x, y: (5 if via(x) + x > 2 else 7) ^ (x // n),
+    "counts of a swap": lambda via, i, n, x, y: i64(swapped_bytes(u32(x), via(u32(8)))) ^ (x // n),
+    "a factor of a swap": lambda via, i, n, x, y: i64(via(u16(256)) * u16(x) | u16(x) >> u16(8)) ^ (x // n),
+    "an order": lambda via, i, n, x, y: (i64(via(x) > i64(y)) - i64(x < via(i64(y)))) * 4 + x // n,
 }
 
 

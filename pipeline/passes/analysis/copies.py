@@ -1,15 +1,18 @@
 """What a later compiler may find a value to be, once it has unrolled loops, settled branches and forwarded stores."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from xdsl.ir import BlockArgument, OpResult, SSAValue
+from xdsl.utils.disjoint_set import DisjointSet
 
-from ...core.dtypes import I64, U64
+from ...core.dtypes import BOOL, I64, U64
 from ...dialects import kir
-from .dependence import affected
+from .dependence import affected, dependents
 
 Test = Callable[[SSAValue], object]
+
+_CONVERSIONS = "select", "cast", "bitcast"
 
 
 def is_long(value: SSAValue) -> bool:
@@ -32,6 +35,11 @@ def equal_to(*numbers: int) -> Test:
     return test
 
 
+def _is_variable(value: SSAValue) -> bool:
+    """A choice is no copy of its condition."""
+    return kir.constant_of(value) is None and kir.number_dtype(value) is not BOOL
+
+
 class Copies:
     """Traces the operands of some ops back to the values that they may be copies of."""
 
@@ -46,6 +54,19 @@ class Copies:
         if (test, through) not in self._found:
             self._found[test, through] = affected(self._operands, test, partial(self._originals, through))
         return value in self._found[test, through]
+
+    def family(self, value: SSAValue) -> SSAValue:
+        """It is the same for any two values that may be copies of one. A constant, which many share, stands alone."""
+        return self._families.find(value)
+
+    @cached_property
+    def _families(self) -> DisjointSet[SSAValue]:
+        copies = dependents(self._operands, lambda value: filter(_is_variable, self._originals(_CONVERSIONS, value)))
+        families = DisjointSet(list(copies))
+        for original, made in copies.items():
+            for copy in made:
+                families.union(original, copy)
+        return families
 
     def _originals(self, through: tuple[str, ...], value: SSAValue) -> Sequence[SSAValue]:
         if isinstance(value.type, kir.MemoryType):

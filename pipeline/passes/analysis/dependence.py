@@ -46,18 +46,26 @@ def _inputs(value: SSAValue) -> Iterator[SSAValue]:
         yield kir.terminator(op.body).operands[value.index]
 
 
-def affected(
-    values: Iterable[SSAValue],
-    is_cause: Callable[[SSAValue], object],
-    inputs: Callable[[SSAValue], Iterable[SSAValue]] = _inputs,
-) -> set[SSAValue]:
-    """Of the values and their sources, the causes and all that depend on one. One search so serves many questions."""
+def dependents(
+    values: Iterable[SSAValue], inputs: Callable[[SSAValue], Iterable[SSAValue]]
+) -> dict[SSAValue, list[SSAValue]]:
+    """For the values and all their sources, those of them that each is an input of."""
     users: dict[SSAValue, list[SSAValue]] = {value: [] for value in values}
     pending = list(users)
     while pending:
         for source in inputs(value := pending.pop()):
             pending += [source] * (source not in users)
             users.setdefault(source, []).append(value)
+    return users
+
+
+def affected(
+    values: Iterable[SSAValue],
+    is_cause: Callable[[SSAValue], object],
+    inputs: Callable[[SSAValue], Iterable[SSAValue]] = _inputs,
+) -> set[SSAValue]:
+    """Of the values and their sources, the causes and all that depend on one. One search so serves many questions."""
+    users = dependents(values, inputs)
     found, pending = set(), list(filter(is_cause, users))
     while pending:
         if (value := pending.pop()) not in found:

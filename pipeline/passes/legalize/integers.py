@@ -27,7 +27,7 @@ class PinIntegers(KernelPass):
     def run(self, kernel: kir.KernelOp) -> None:
         ops = find(kernel, kir.ScalarOp)
         copies, on_integers = Copies(ops), [op for op in ops if kir.dtype_of(op.operands[-1]).is_integer]
-        operands = [(op, int(kir.constant_of(op.operands[0]) is not None)) for op in _repeated_comparisons(on_integers)]
+        operands = [(op, int(_is_constant(op.operands[0]))) for op in _repeated_comparisons(on_integers, copies)]
         operands += [(op, place) for op in on_integers for rule in _RULES for place in rule(op, copies)]
         for op, place in dict.fromkeys(operands):
             hide_operand(op, place)
@@ -36,17 +36,19 @@ class PinIntegers(KernelPass):
                 hide_result(op)
 
 
-def _repeated_comparisons(ops: Sequence[kir.ScalarOp]) -> list[kir.ScalarOp]:
+def _repeated_comparisons(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[kir.ScalarOp]:
     """It joins two comparisons of the same integers into a three-way one, which it can fail to compile."""
     by_operands: dict[frozenset[SSAValue], list[kir.ScalarOp]] = defaultdict(list)
     for op in ops:
         if op.row.name in ("lt", "le", "eq", "ne"):
-            by_operands[frozenset(op.operands)].append(op)
-    return [op for same in by_operands.values() if len(_tests(same)) > 1 for op in same[1:]]
+            by_operands[frozenset(map(copies.family, op.operands))].append(op)
+    return [op for same in by_operands.values() if len({_test(op, copies) for op in same}) > 1 for op in same[1:]]
 
 
-def _tests(ops: Sequence[kir.ScalarOp]) -> set[tuple[object, ...]]:
-    return {(op.row.name, *op.operands) for op in ops}
+def _test(op: kir.ScalarOp, copies: Copies) -> tuple[object, ...]:
+    """Operands of one family, such as two elements of a tensor, are told apart, or their order would be lost."""
+    a, b = map(copies.family, op.operands)
+    return op.row.name, *(op.operands if a is b else (a, b))
 
 
 def _is_long_division(op: kir.ScalarOp) -> bool:
@@ -106,23 +108,29 @@ def _swap_of_bytes(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It turns shifts that swap two bytes into an instruction that it then drops. `pin-shorts` has the narrow ones."""
     if op.row.name not in ("or", "xor", "add"):
         return ()
-    may_be = partial(copies.may_be, through=("and", "cast", "bitcast"))
+    may_be = partial(copies.may_be, through=_KEEP_BYTES)
+    down, up = _MovesOddBytes(copies, "shr", "quot"), _MovesOddBytes(copies, "shl", "mul")
     pairs = enumerate((op.operands, op.operands[::-1]))
-    return [place for place, (a, b) in pairs if may_be(a, _is_byte_down) and may_be(b, _is_byte_up)]
+    return [place for place, (a, b) in pairs if may_be(a, down) and may_be(b, up)]
 
 
-def _is_byte_down(value: SSAValue) -> bool:
-    return _moves_odd_bytes(value, "shr", "quot")
+@dataclass(frozen=True)
+class _MovesOddBytes:
+    """A test that equals its like, so that they share one search."""
+
+    copies: Copies
+    shift: str
+    scale: str
+
+    def __call__(self, value: SSAValue) -> bool:
+        if op := kir.defined_by(value, self.shift):
+            return self.copies.may_be(op.operands[1], equal_to(*_ODD_BYTES), _KEEP_BYTES)
+        op = kir.defined_by(value, self.scale)
+        return bool(op and any(self.copies.may_be(factor, _is_odd_power, _KEEP_BYTES) for factor in op.operands))
 
 
-def _is_byte_up(value: SSAValue) -> bool:
-    return _moves_odd_bytes(value, "shl", "mul")
-
-
-def _moves_odd_bytes(value: SSAValue, shift: str, scale: str) -> bool:
-    op = kir.defined_by(value, shift, scale)
-    by = op and kir.constant_of(op.operands[1])
-    return bool(op and any(by == (bits if op.row.name == shift else 2**bits) for bits in (8, 24, 40, 56)))
+def _is_odd_power(value: SSAValue) -> bool:
+    return kir.constant_of(value) in [2**bits for bits in _ODD_BYTES]
 
 
 def _count_of_bits(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
@@ -149,18 +157,26 @@ def _scaled_comparison(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
         return ()
     may_be = partial(copies.may_be, through=("select", "cast", "bitcast", "neg", "xor", "add", "sub"))
     pairs = enumerate((op.operands, op.operands[::-1]))
-    return [place for place, (a, b) in pairs if may_be(a, _is_scaled) and may_be(b, _is_constant)]
+    return [place for place, (a, b) in pairs if may_be(a, _IsScaled(copies)) and may_be(b, _is_constant)]
 
 
-def _is_scaled(value: SSAValue) -> bool:
-    op = kir.defined_by(value, "shl", "mul", "add")
-    return op is not None and is_long(value) and (op.row.name != "add" or op.operands[0] is op.operands[1])
+@dataclass(frozen=True)
+class _IsScaled:
+    copies: Copies
+
+    def __call__(self, value: SSAValue) -> bool:
+        op = kir.defined_by(value, "shl", "mul", "add")
+        if not (op and is_long(value)):
+            return False
+        return op.row.name != "add" or len(set(map(self.copies.family, op.operands))) == 1
 
 
 def _is_constant(value: SSAValue) -> bool:
     return kir.constant_of(value) is not None
 
 
+_ODD_BYTES = 8, 24, 40, 56
+_KEEP_BYTES = "and", "cast", "bitcast", "select"
 _KEEP_THE_LOWEST_BIT = "cast", "bitcast", "select", "neg", "abs", "add", "sub", "mul", "and", "or", "xor"
 
 _RULES = (

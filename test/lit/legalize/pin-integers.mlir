@@ -90,3 +90,37 @@ kir.kernel @bits() blocks(1) threads(32, 1, 1) {
   %double = kir.add %x, %x : i64
   %is_more = kir.lt %limit, %double : i1
 }
+
+// CHECK-LABEL: @stored
+kir.kernel @stored() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i64>(x) : i64
+  %y = kir.host arg<i64>(y) : i64
+  %word = kir.host arg<u32>(w) : ui32
+  %first = kir.const 0 : i32
+  %eight = kir.const 8 : ui32
+  %limit = kir.const 2 : i64
+  %longs = kir.alloc : !kir.buffer<1xi64, local>
+  %words = kir.alloc : !kir.buffer<1xui32, local>
+  kir.store %longs[%first], %x
+  kir.store %words[%first], %eight
+  %copy = kir.load %longs[%first] : i64
+  %count = kir.load %words[%first] : ui32
+  // CHECK:      %is_less = kir.lt %x, %y
+  // CHECK:      [[Y:%\w+]] = kir.xor %y
+  // CHECK-NEXT: %is_more = kir.lt [[Y]], %copy
+  %is_less = kir.lt %x, %y : i1
+  %is_more = kir.lt %y, %copy : i1
+  // CHECK:      [[DOWN:%\w+]] = kir.xor %down
+  // CHECK-NEXT: kir.or %up, [[DOWN]]
+  %up = kir.shl %word, %count : ui32
+  %down = kir.shr %word, %count : ui32
+  %swapped = kir.or %up, %down : ui32
+  // CHECK:      [[DOUBLE:%\w+]] = kir.xor %double
+  // CHECK-NEXT: kir.lt %limit, [[DOUBLE]]
+  // CHECK-NEXT: %sum = kir.add %y, %copy
+  // CHECK-NEXT: kir.lt %limit, %sum
+  %double = kir.add %x, %copy : i64
+  %is_large = kir.lt %limit, %double : i1
+  %sum = kir.add %y, %copy : i64
+  %is_also_large = kir.lt %limit, %sum : i1
+}
