@@ -12,7 +12,8 @@ from .dependence import affected, dependents
 
 Test = Callable[[SSAValue], object]
 
-_CONVERSIONS = "select", "cast", "bitcast"
+PASS_ON = "select", "cast", "bitcast"
+"""The rows whose result may be an operand, in the same type or another."""
 
 
 def is_long(value: SSAValue) -> bool:
@@ -61,7 +62,7 @@ class Copies:
 
     @cached_property
     def _families(self) -> DisjointSet[SSAValue]:
-        copies = dependents(self._operands, lambda value: filter(_is_variable, self._originals(_CONVERSIONS, value)))
+        copies = dependents(self._operands, lambda value: filter(_is_variable, self._originals(PASS_ON, value)))
         families = DisjointSet(list(copies))
         for original, made in copies.items():
             for copy in made:

@@ -15,7 +15,7 @@ from xdsl.ir import SSAValue
 
 from ...core.dtypes import I64
 from ...dialects import kir
-from ..analysis.copies import Copies, equal_to, is_long, made_by
+from ..analysis.copies import PASS_ON, Copies, equal_to, is_long, made_by
 from ..base import KernelPass, find
 from .hiding import hide_operand, hide_result
 
@@ -130,6 +130,7 @@ class _MovesOddBytes:
 
 
 def _is_odd_power(value: SSAValue) -> bool:
+    """`equal_to` would take a 32-bit zero for 2**40."""
     return kir.constant_of(value) in [2**bits for bits in _ODD_BYTES]
 
 
@@ -155,7 +156,7 @@ def _scaled_comparison(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It compares an i64 that was doubled with a constant as if neither had a sign."""
     if op.row.name not in ("lt", "le", "min", "max") or kir.dtype_of(op.operands[0]) is not I64:
         return ()
-    may_be = partial(copies.may_be, through=("select", "cast", "bitcast", "neg", "xor", "add", "sub"))
+    may_be = partial(copies.may_be, through=(*PASS_ON, "neg", "xor", "add", "sub"))
     pairs = enumerate((op.operands, op.operands[::-1]))
     return [place for place, (a, b) in pairs if may_be(a, _IsScaled(copies)) and may_be(b, _is_constant)]
 
@@ -176,8 +177,8 @@ def _is_constant(value: SSAValue) -> bool:
 
 
 _ODD_BYTES = 8, 24, 40, 56
-_KEEP_BYTES = "and", "cast", "bitcast", "select"
-_KEEP_THE_LOWEST_BIT = "cast", "bitcast", "select", "neg", "abs", "add", "sub", "mul", "and", "or", "xor"
+_KEEP_BYTES = *PASS_ON, "and"
+_KEEP_THE_LOWEST_BIT = *PASS_ON, "neg", "abs", "add", "sub", "mul", "and", "or", "xor"
 
 _RULES = (
     *(_widening_product, _unsigned_to_float, _saturation, _sign_extension),

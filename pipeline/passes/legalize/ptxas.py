@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kir
-from ..analysis.copies import Copies, Test, equal_to, is_long
+from ..analysis.copies import PASS_ON, Copies, Test, equal_to, is_long
 from ..base import KernelPass, find, walk
 from .hiding import hide_operand, hide_result
 
 _LARGEST = 2**31 - 1
-_MOVES = "select", "cast", "bitcast", "neg"
+_MOVES = *PASS_ON, "neg"
 
 _SIGN_BOUNDS = {"lt": (0, -1), "le": (-1, 0), "max": (-1, -1), "and": (2**63, 2**63)}
 """`x < 0`, `-1 < x` and so on: the constant beside which a row reads the sign of its first operand, and of its second.
