@@ -45,7 +45,7 @@ def place(kernel: kir.KernelOp, space: str, end: int, limit: int, target: Target
             offsets[op.result] = end + -end % ARRAY_ALIGNMENT
             end = offsets[op.result] + length_of(memory) * memory.dtype.size
             if end > limit:
-                problem = f"the kernel needs at least {end} bytes of {space} memory, and {target.arch} has {limit}"
+                problem = f"the kernel needs at least {end} bytes of {space} memory, and {target.base_arch} has {limit}"
                 raise UnsupportedError(problem, frames_of(op), f"Make the {space} arrays smaller.")
     return offsets, end
 

@@ -73,3 +73,8 @@ class Target:
     """The shapes of `coop` ops that it has."""
     native: Container[Spelling] = field(default=frozenset(), compare=False, repr=False)
     """What the back end spells itself. The legalizers rewrite everything else."""
+
+    @property
+    def base_arch(self) -> str:
+        """For messages. A shader's `arch` goes on to list all that its adapter has."""
+        return self.arch.partition("+")[0]

@@ -363,6 +363,23 @@ def test_a_product_of_one_step_and_then_one_of_a_computed_factor():
     assert_equal(c, exact(a) @ (4 * exact(b) + 3))
 
 
+@pytest.mark.parametrize("dtype", [ruda.f16, ruda.f32])
+def test_a_product_leaves_room_for_a_local_array_of_tiles(client, dtype):
+    """The array takes two thirds of shared memory, and the factors could fill all of it."""
+
+    @ruda.kernel
+    def kernel(a, b, out, rows: ruda.Const, depth: ruda.Const):
+        kept = ruda.local((rows, 32), ruda.f32)
+        tile.store(kept, (rows - 32, 0), tile.load(a, (0, 0), (32, depth)) @ tile.load(b, (0, 0), (depth, 32)))
+        out.store(tile.load(kept, (rows - 32, 0), (32, 32)).T)
+
+    room = min(client.capabilities.max_shared_bytes, 256 << 10)
+    depth = 1 << (room // (64 * np.dtype(dtype).itemsize)).bit_length()
+    a, b, out = whole(32, depth, dtype=dtype, most=3), whole(depth, 32, dtype=dtype, most=3), whole(32, 32)
+    kernel(a, b, ruda.partition(out, (32, 32)), room * 2 // 3 // 128, depth)
+    assert_equal(out, (a.astype(np.float32) @ b.astype(np.float32)).T)
+
+
 def test_a_chain_of_products_takes_turns_in_shared_memory():
     """No GPU has room for all their factors at once. The weights permute, so that the result is exact."""
 

@@ -50,9 +50,10 @@ def check_sizes(kernel: kir.KernelOp, target: Target) -> None:
     limits = {"shared": ("block", target.max_shared_bytes), "local": ("thread", target.max_local_bytes)}
     arena, room = kir.arena_bytes(kernel), target.max_arena_bytes or target.max_shared_bytes
     totals = {"shared": 0 if target.max_arena_bytes else arena, "local": 0}
+    subject = f"{target.name} ({target.base_arch})"
     if arena > room:
         raise UnsupportedError(
-            f"the kernel's tiles need {arena:,} bytes of shared memory, and {target.name} ({target.arch}) has {room:,}",
+            f"the kernel's tiles need {arena:,} bytes of shared memory, and {subject} has {room:,}",
             frames_of(kernel),
             "Use smaller tiles, or fewer stages.",
         )
@@ -64,7 +65,7 @@ def check_sizes(kernel: kir.KernelOp, target: Target) -> None:
             if totals[space] > limit:
                 raise UnsupportedError(
                     f"this array brings a {owner}'s {space} memory to {totals[space]:,} bytes, "
-                    f"and {target.name} ({target.arch}) has {limit:,}",
+                    f"and {subject} has {limit:,}",
                     frames_of(alloc),
                     f"Make the {space} arrays smaller, or pass a tensor to work in.",
                 )

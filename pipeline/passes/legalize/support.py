@@ -24,7 +24,7 @@ class CheckSupport(TargetPass):
     name = "check-support"
 
     def run(self, kernel: kir.KernelOp) -> None:
-        target, subject = self.target, f"{self.target.name} ({self.target.arch})"
+        target, subject = self.target, f"{self.target.name} ({self.target.base_arch})"
         if kernel.launch.block and kernel.launch.threads > target.max_threads:
             problem = f"a block of {kernel.launch.threads} threads is more than the {target.max_threads} of {subject}"
             raise UnsupportedError(problem, frames_of(kernel), "Launch more blocks of fewer threads.")

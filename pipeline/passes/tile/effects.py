@@ -8,6 +8,7 @@ or uses an atomic. Among threads, only the tile accesses are ordered.
 """
 
 import dataclasses
+from collections.abc import Container
 from dataclasses import dataclass
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -28,9 +29,9 @@ class OrderEffects(KernelPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         is_program = kernel.launch.tiles
-        if is_program:
-            for alloc in find(kernel, kir.AllocOp):
-                _share_if_tiled(alloc)
+        for array in _tiled_locals(kernel):
+            memory = dataclasses.replace(kir.memory_of(array), space="shared")
+            Rewriter.replace_value_with_new_type(array, kir.TensorType(memory))
         _Orderer(is_program).block(kernel.body, frozenset())
         if is_program:
             for op in list(walk(kernel)):
@@ -38,21 +39,29 @@ class OrderEffects(KernelPass):
                     _run_once(op)
 
 
-def _share_if_tiled(alloc: kir.AllocOp) -> None:
+def arrays_to_come(kernel: kir.KernelOp) -> list[kir.Memory]:
+    """What this pass will put in shared memory. Earlier ones must leave room for it."""
+    if not kernel.launch.tiles:
+        return []
+    moved = set(_tiled_locals(kernel))
+    once = [op for op in find(kernel, kir.MemoryOp) if _is_for_one(op, moved)]
+    return [*map(kir.memory_of, moved), *(_cell_for(used) for op in once if (used := _used_result(op)))]
+
+
+def _tiled_locals(kernel: kir.KernelOp) -> list[SSAValue]:
     """Each thread can keep its own copy of a program's local array, unless a tile is stored in it."""
-    memory = kir.memory_of(alloc.result)
-    if memory.space == "local" and any(tile.touches_tiles(op) for op in users_of(alloc.result)):
-        Rewriter.replace_value_with_new_type(alloc.result, kir.TensorType(dataclasses.replace(memory, space="shared")))
+    arrays = [op.result for op in find(kernel, kir.AllocOp) if kir.memory_of(op.result).space == "local"]
+    return [array for array in arrays if kernel.launch.tiles and any(map(tile.touches_tiles, users_of(array)))]
 
 
-def _is_for_one(op: kir.PrintOp | kir.MemoryOp) -> bool:
+def _is_for_one(op: kir.PrintOp | kir.MemoryOp, soon_shared: Container[SSAValue] = ()) -> bool:
     if tile.touches_tiles(op) or any(isinstance(parent, tile.MapOp) for parent in around(op)):
         return False
     if isinstance(op, kir.PrintOp):
         return True
     # Another program may be changing what these read, and the threads must agree.
     is_unsteady = (op.mode.unsafe or bool(op.mode.atomic)) and kir.is_written(op.base)
-    return op.memory.space != "local" and (op.writes or is_unsteady)
+    return (op.memory.space != "local" or op.base in soon_shared) and (op.writes or is_unsteady)
 
 
 @dataclass(frozen=True)
@@ -112,10 +121,18 @@ class _Orderer:
         return pending | made
 
 
+def _used_result(op: Operation) -> SSAValue | None:
+    return op.results[0] if op.results and op.results[0].first_use else None
+
+
+def _cell_for(result: SSAValue) -> kir.Memory:
+    """Through it the first thread tells the others."""
+    return kir.Memory(kir.dtype_of(result), (), "shared")
+
+
 def _run_once(op: Operation) -> None:
-    b = Builder.before(op)
-    used = op.results[0] if op.results and op.results[0].first_use else None
-    cell = used and b.alloc(kir.TensorType(kir.Memory(kir.dtype_of(used), (), "shared")))
+    b, used = Builder.before(op), _used_result(op)
+    cell = used and b.alloc(kir.TensorType(_cell_for(used)))
 
     def first() -> None:
         made = b.insert(op.clone())

@@ -14,6 +14,7 @@ from ...dialects.locations import frames_of
 from ..base import contains, find
 from .atoms import PLAIN, A, B, Factor, N, accumulator, atom_for, matrix_for, matrix_scratch, step_of, unit_of
 from .digits import LANE_BITS, cdiv, round_up
+from .effects import arrays_to_come
 from .regions import block_of
 from .space import arena_limit, least_scratch
 from .windows import loaded, unit_axis
@@ -118,7 +119,7 @@ def _natural_inner(value: SSAValue, depth: int = 8) -> int:
 
 def fit(plans: list[Plan], kernel: kir.KernelOp, target: Target) -> int:
     """Gives the bytes that are left."""
-    limit, warps = arena_limit(kernel, target), kernel.launch.warps
+    limit, warps = arena_limit(kernel, target, arrays_to_come(kernel)), kernel.launch.warps
     scratch = [matrix_scratch(unit_of(plan.matrix, target), warps) for plan in plans if plan.matrix]
     # Where the kernel's own arrays leave little, scratch takes no more than half of it.
     room = limit - max([min(least_scratch(target), max(limit // 2, 0)), *scratch])
@@ -127,7 +128,7 @@ def fit(plans: list[Plan], kernel: kir.KernelOp, target: Target) -> int:
         if not (divisible := [plan for plan in plans if plan.depth > plan.step or plan.slots > 1]):
             raise UnsupportedError(
                 f"the factors of this kernel's products need {needed:,} bytes of shared memory, however K is sliced,"
-                f" and {target.arch} has {max(room, 0):,} to spare",
+                f" and {target.base_arch} has {max(room, 0):,} to spare",
                 frames_of((largest := max(plans, key=lambda plan: plan.bytes)).op),
                 _remedy(plans, largest, room, warps),
             )

@@ -8,6 +8,7 @@ copy engine can make. Scratch, through which tiles change layout, is whatever li
 
 import dataclasses
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xdsl.ir import Operation
@@ -35,9 +36,10 @@ BOX_ROWS = 16
 _DEEPEST = {"tensor": 8, "async": 4}
 
 
-def arena_limit(kernel: kir.KernelOp, target: Target) -> int:
+def arena_limit(kernel: kir.KernelOp, target: Target, to_come: Iterable[kir.Memory] = ()) -> int:
     memories = [kir.memory_of(op.result) for op in find(kernel, kir.AllocOp) if op.offset is None]
-    taken = sum(round_up(m.size * m.dtype.size + 4, ALIGNMENT) for m in memories if m.space == "shared")
+    shared = [*(memory for memory in memories if memory.space == "shared"), *to_come]
+    taken = sum(round_up(memory.size * memory.dtype.size + 4, ALIGNMENT) for memory in shared)
     # A little stays free for the vote with which threads leave their loops after a failed check.
     return target.max_shared_bytes - taken - 4 * ALIGNMENT
 

@@ -53,7 +53,7 @@ class ChooseWarps(TargetPass):
             if not isinstance(op, kir.ValueOp) or kir.dtype_of(value).is_float or isinstance(op, tile.MmaOp):
                 limit = min(limit, REGISTER_BYTES // kir.dtype_of(value).size)
             if kir.tiling_of(value) > limit:
-                raise too_large(op, value, limit, f"the registers of a block on {self.target.arch}")
+                raise too_large(op, value, limit, f"the registers of a block on {self.target.base_arch}")
         kernel.relaunch(warps=warps)
 
 

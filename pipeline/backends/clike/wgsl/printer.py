@@ -73,7 +73,8 @@ class WgslPrinter(Printer):
     def _bindings(self) -> Iterator[str]:
         if (count := len(self.kernel.arguments)) > self.profile.buffers:
             listed = ", ".join(self.kernel.arguments)
-            problem = f"the kernel binds {count} buffers ({listed}), and {self.target.arch} has {self.profile.buffers}"
+            most = f"{self.target.base_arch} has {self.profile.buffers}"
+            problem = f"the kernel binds {count} buffers ({listed}), and {most}"
             raise UnsupportedError(problem, frames_of(self.kernel), "Stack some of the tensors into one.")
         for number, (given, argument) in enumerate(self.kernel.arguments.items(), start=1):
             name, array = self._declared(argument, given)
@@ -199,7 +200,7 @@ class WgslPrinter(Printer):
             self.write(f"var {declared};")
         else:
             if (size := len(op.contents.data)) > self.target.max_local_bytes - 4:
-                problem = f"a table of {size:,} bytes is too large for a shader on {self.target.arch}"
+                problem = f"a table of {size:,} bytes is too large for a shader on {self.target.base_arch}"
                 raise UnsupportedError(problem, frames_of(op), "Pass it as an argument.")
             # As bits, since WGSL has no literal for a NaN.
             self.arrays[op.result] = array = Array(memory.dtype.unsigned)

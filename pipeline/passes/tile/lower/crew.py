@@ -136,8 +136,9 @@ class Crew:
     def room(self, dtype: DType, least: int = WARP * ALIGNMENT) -> int:
         """How many elements scratch holds. It must have `least` bytes."""
         if len(self.scratch) < least:
-            problem = f"the kernel's shared arrays leave no room on {self.target.arch} to rearrange this tile"
-            raise UnsupportedError(problem, frames_at(self.b.location), "Make the shared arrays smaller.")
+            problem = f"the kernel's arrays leave no shared memory on {self.target.base_arch} to rearrange this tile"
+            remedy = "Make them smaller. A local array that holds tiles is in shared memory too."
+            raise UnsupportedError(problem, frames_at(self.b.location), remedy)
         return len(self.scratch) // ALIGNMENT * ALIGNMENT // dtype.size
 
 
