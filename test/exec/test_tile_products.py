@@ -380,6 +380,23 @@ def test_a_product_leaves_room_for_a_local_array_of_tiles(client, dtype):
     assert_equal(out, (a.astype(np.float32) @ b.astype(np.float32)).T)
 
 
+@pytest.mark.parametrize("dtype", [ruda.i8, ruda.f16])
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_a_loaded_factor_may_also_meet_the_sums(dtype, is_turned):
+    """An engine copies it, and the threads load it in one layout and want it in another."""
+
+    @ruda.kernel
+    def kernel(a, b, out, is_turned: ruda.Const):
+        factor = tile.load(b, (0, 0), (64, 64)).T if is_turned else tile.load(b, (0, 0), (64, 64))
+        out.store((tile.load(a, out.origin, (64, 64)) @ factor).astype(b.dtype) - factor)
+
+    a, b = whole(128, 64, dtype=dtype, most=1), whole(64, 64, dtype=dtype, most=1)
+    for order in "CF":
+        out = np.zeros((128, 64), dtype)
+        kernel(a, np.asarray(b.T if is_turned else b, order=order), ruda.partition(out, (64, 64)), is_turned)
+        assert_equal(out, a @ b - np.tile(b, (2, 1)))
+
+
 def test_a_chain_of_products_takes_turns_in_shared_memory():
     """No GPU has room for all their factors at once. The weights permute, so that the result is exact."""
 

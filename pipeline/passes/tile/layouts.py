@@ -20,14 +20,14 @@ from ...core.layouts import Layout, Shape
 from ...core.specialization import ALIGNMENT
 from ...dialects import kir, tile
 from ...dialects.kir import Builder, dtype_of, is_tile, shape_of, terminator
-from ..base import KernelPass, walk
+from ..base import KernelPass, find, walk
 from ..prune import prune
 from .atoms import A, accumulator, step_of
 from .digits import WARP, blocked, contiguous_reach, of_threads, relabelled, reshaped, resized
 from .fold import is_merged
 from .regions import users_of
 from .space import box_width
-from .windows import Windows, unit_axis
+from .windows import Windows, loaded, unit_axis
 
 _REMADE_OPS = 48
 """The longest recipe that is worth following twice."""
@@ -40,8 +40,23 @@ class AssignLayouts(KernelPass):
     name = "assign-layouts"
 
     def run(self, kernel: kir.KernelOp) -> None:
+        _part_copied_loads(kernel)
         _remake_cheap_tiles(kernel)
         _Assigner(kernel).run()
+
+
+def _part_copied_loads(kernel: kir.KernelOp) -> None:
+    """An engine gets a load of its own, since one that threads also make may be converted before its uses."""
+    for op in find(kernel, tile.StageOp):
+        if op.ring.engine != "registers" and (found := loaded(op.value)) and not _is_copied(found.load.results[0]):
+            op.operands[2] = _twin(op.value)
+
+
+def _twin(value: SSAValue) -> SSAValue:
+    """Of a load, or of a view of one."""
+    op = value.owner
+    assert isinstance(op, Operation)
+    return Builder.before(op).insert(op.clone({op.source: _twin(op.source)} if is_merged(op) else {})).results[0]
 
 
 def _remake_cheap_tiles(kernel: kir.KernelOp) -> None:

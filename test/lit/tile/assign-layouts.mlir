@@ -1,9 +1,15 @@
 // RUN: ruda-opt %s -p assign-layouts | filecheck %s
 // RUN: ruda-opt %S/Inputs/matmul.ir %SCHEDULE(sm_90a, assign-layouts) | filecheck %s --check-prefix=PRODUCT
+// RUN: sed 's/    kir.yield/    tile.store %out[%k by %one in %zero to %bk, %col by %one in %zero to %bn], %y\n&/; s/, %c: /, %out: !kir.tensor<?x?xf16, unit 0>&/' %S/Inputs/matmul.ir | ruda-opt %SCHEDULE(sm_90a, assign-layouts) | filecheck %s --check-prefix=BOTH
 
 // What the copy engine loads is never in registers.
 // PRODUCT: %x = tile.load {{.*}} : !kir.tile<128x64xf16>
 // PRODUCT: tile.product {{.*}} registers [(2, 1, 1), (2, 0, 8), (32, 1, 8)] threads [(2, 1, 2), (2, 1, 4), (2, 0, 1), (2, 0, 2), (2, 0, 4), (2, 0, 16), (2, 0, 32), (2, 0, 64)]>
+
+// A factor that the threads need too is loaded twice.
+// BOTH:      %[[COPIED:.*]] = tile.load %b{{.*}} : !kir.tile<64x256xf16>
+// BOTH-NEXT: tile.load %b{{.*}} : !kir.tile<64x256xf16, registers
+// BOTH:      tile.stage {{.*}}, %[[COPIED]]{{$}}
 
 // CHECK-LABEL: @sum
 // CHECK: %t = tile.load {{.*}} registers [(4, 0, 1), (2, 0, 128)] threads [(2, 0, 4), (2, 0, 8), (2, 0, 16), (2, 0, 32), (2, 0, 64)]>
