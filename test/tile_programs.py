@@ -25,8 +25,13 @@ from tile_programs_writer import (
 class TileProgram(Writer):
     """`source` defines `main(rounds, *arguments)`, in which `p` is the number of the program."""
 
+    operands = OPERANDS
+
     def __init__(self, seed):
         super().__init__(seed)
+        self.compose()
+
+    def compose(self):
         rng = self.rng
         self.keep(self.load(self.shape(), rng.choice(NUMBERS)))
         if rng.random() < 0.4 and (total := self.product_loop()):
@@ -156,7 +161,7 @@ class TileProgram(Writer):
         return a.text, b.text, a.bound * b.bound * k
 
     def product(self):
-        rng, dtype, given = self.rng, self.rng.choice(OPERANDS), self.pick(lambda value: len(value.shape) == 2)
+        rng, dtype, given = self.rng, self.rng.choice(self.operands), self.pick(lambda value: len(value.shape) == 2)
         m, k, n = *(given.shape if given else rng.choices(self.lengths, k=2)), rng.choice(self.lengths)
         if max(m * k, k * n, m * n) > MOST_ELEMENTS:
             return None
@@ -222,7 +227,7 @@ class TileProgram(Writer):
         """Of a vector, or with leading axes."""
         a, dtype, n = (
             self.pick(lambda value: len(value.shape) in (1, 3)),
-            self.rng.choice(OPERANDS),
+            self.rng.choice(self.operands),
             self.rng.choice(self.lengths),
         )
         if not a or math.prod(a.shape[:-2]) > 4 or max(a.shape[-2:]) * n * math.prod(a.shape[:-2]) > MOST_ELEMENTS:
@@ -260,11 +265,14 @@ class TileProgram(Writer):
         values, mask = self.tame(self.partner(rows.shape, dtype), 6), self.partner(rows.shape, "bool_")
         self.write(f"atomic.add({self.tensor('sums', (9,), dtype)}, {rows.text} % 9, {values.text}, mask={mask.text})")
 
-    def statements(self, count):
+    def simple_forms(self):
         forms = [self.unary, self.compare, self.where, self.outer, self.convert, self.transpose, self.reshape]
         forms += [self.slice, self.concatenate, self.scan, self.map, self.gather, self.read_back, self.scatter]
         forms += [self.rearrange, self.through_array] * 2 + [self.running, self.mask, self.other_product]
-        forms += [self.binary, self.reduce, self.product] * 3
+        return forms + [self.binary, self.reduce, self.product] * 3
+
+    def statements(self, count):
+        forms = self.simple_forms()
         forms += [self.branch, self.loop, self.product_loop] * (2 if self.depth == 1 else self.depth == 2)
         for _ in range(count):
             if value := self.rng.choice(forms)():
@@ -316,7 +324,7 @@ class TileProgram(Writer):
         self.unused |= {variable.text: variable for variable in variables}
 
     def product_loop(self):
-        (m, k, n), dtype = self.rng.choices(self.lengths, k=3), self.rng.choice(OPERANDS)
+        (m, k, n), dtype = self.rng.choices(self.lengths, k=3), self.rng.choice(self.operands)
         if max(m * k, k * n, m * n) > MOST_ELEMENTS:
             return None
         total, bound = self.name("total"), 0

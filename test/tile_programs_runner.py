@@ -152,8 +152,8 @@ def prepare(program, manner, path, tensors):
     return kernel[program.pieces, manner.dim], [cuts, program.rounds, *tensors]
 
 
-def check(seed, folder):
-    program, path = TileProgram(seed), folder / f"tiles{seed}.py"
+def check(seed, folder, kind=TileProgram):
+    program, path = kind(seed), folder / f"tiles{seed}.py"
     manner = manner_of(program)
     placed = [Placed(x, a.arrangement) for x, a in zip(arrays_of(program), program.arguments, strict=True)]
     launch, arguments = prepare(program, manner, path, [x.tensor for x in placed])

@@ -39,6 +39,7 @@ GENERATORS = {
     "indexes": "programs_indexes",
     "accesses": "programs_accesses",
     "tiles": "tile_programs_runner",
+    "mixed": "tile_programs_mixed",
     "products": "programs_products",
     "prover": "races",
 }
