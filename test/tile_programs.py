@@ -263,7 +263,8 @@ class TileProgram(Writer):
         """The sums are small enough for any number of rounds."""
         rows, dtype = self.cast(self.pick(), "i32"), self.rng.choice(("f32", "i32", "f64", "i64"))
         values, mask = self.tame(self.partner(rows.shape, dtype), 6), self.partner(rows.shape, "bool_")
-        self.write(f"atomic.add({self.tensor('sums', (9,), dtype)}, {rows.text} % 9, {values.text}, mask={mask.text})")
+        name, masking = self.rng.choice(("add", "add", "max", "min")), self.rng.choice(("", f", mask={mask.text}"))
+        self.write(f"atomic.{name}({self.tensor('sums', (9,), dtype)}, {rows.text} % 9, {values.text}{masking})")
 
     def simple_forms(self):
         forms = [self.unary, self.compare, self.where, self.outer, self.convert, self.transpose, self.reshape]

@@ -2,6 +2,7 @@
 
 import types
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from programs import load
@@ -66,13 +67,15 @@ def _gather(table, indices, fill):
     return np.where(inside, table[tuple(index * inside for index in indices)], np.array(fill, table.dtype))
 
 
-def _add_at(sums, places, values, mask):
+def _update(ufunc, sums, places, values, mask=True):
     places, values, mask = np.broadcast_arrays(places, values, mask)
-    np.add.at(sums, places[mask], values[mask])
+    ufunc.at(sums, places[mask], values[mask])
 
 
 ON_NUMPY = {
-    "atomic": types.SimpleNamespace(add=_add_at),
+    "atomic": types.SimpleNamespace(
+        add=partial(_update, np.add), max=partial(_update, np.maximum), min=partial(_update, np.minimum)
+    ),
     "matmul": _matmul,
     "ruda": types.SimpleNamespace(shared=np.zeros, local=np.zeros),
     "tile": types.SimpleNamespace(

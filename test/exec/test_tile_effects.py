@@ -101,6 +101,21 @@ def test_scalar_code_with_local_arrays():
     assert_equal(out, want - want[:, 2:3])
 
 
+@pytest.mark.parametrize("name", ["add", "max"])
+def test_an_atomic_on_sums_that_several_threads_hold(name):
+    """Each thread has several, and one mask for them all, which says whether it owns them."""
+
+    @ruda.kernel
+    def kernel(x, out, update: ruda.Const):
+        rows = x.load().sum(axis=1)
+        update(out, rows.astype(ruda.i32) % 5, rows)
+
+    x, out, want = whole(128, 64, most=3), np.zeros(5, np.float32), np.zeros(5, np.float32)
+    kernel(ruda.partition(x, (64, 64)), out, getattr(ruda.atomic, name))
+    (np.add if name == "add" else np.maximum).at(want, x.sum(axis=1).astype(int) % 5, x.sum(axis=1))
+    assert_equal(out, want)
+
+
 @pytest.mark.parametrize("n", [5, 300])
 def test_atomics_on_tiles_happen_once_for_each_element(n):
     @ruda.kernel

@@ -40,8 +40,8 @@ class ExpandAtomics(TargetPass):
             elif op.mode.atomic not in _BASIC and (f"atomic.{op.mode.atomic}", dtype, dtype) not in self.target.native:
                 kir.replace(op, _each(kir.Builder.before(op), op, op.mask, _loop))
             elif flushes and (op.mode.atomic, dtype, op.memory.space) == ("add", F32, "global"):
-                build, is_wide = kir.Builder.before(op), kir.lanes_of(op.values[0])
-                kir.replace(op, _exact_adds(build, op) if is_wide else _each(build, op, op.mask, _exact_add))
+                build, lanes = kir.Builder.before(op), kir.lanes_of(op.values[0])
+                kir.replace(op, _exact_adds(build, op, lanes) if lanes else _each(build, op, op.mask, _exact_add))
 
 
 def _same_bits(build: kir.Builder, a: SSAValue, b: SSAValue) -> SSAValue:
@@ -78,7 +78,7 @@ def _each(build: kir.Builder, op: kir.AtomicOp, mask: SSAValue | None, expand: C
         build.store(array, [every], vector)
         return array
 
-    flags = build.const(1, U8, lanes) if mask is None else build.cast(mask, U8)
+    flags = build.cast(_for_each_lane(build, mask, lanes), U8)
     *inputs, wanted, olds = map(spilled, (*op.indices, *op.values, flags, build.const(0, op.memory.dtype, lanes)))
 
     def one_lane(lane: SSAValue) -> kir.Values:
@@ -94,6 +94,13 @@ def _each(build: kir.Builder, op: kir.AtomicOp, mask: SSAValue | None, expand: C
 
     build.while_([build.const(0, I32)], one_lane)
     return [build.load(olds, [every])]
+
+
+def _for_each_lane(build: kir.Builder, mask: SSAValue | None, lanes: int) -> SSAValue:
+    """A vector may have one bool for all its lanes."""
+    if mask is None:
+        return build.const(True, BOOL, lanes)
+    return mask if kir.lanes_of(mask) else build.splat(mask, lanes)
 
 
 def _kernel_of(op: Operation) -> kir.KernelOp:
@@ -126,8 +133,8 @@ def _exact_add(build: kir.Builder, op: kir.AtomicOp) -> kir.Values:
     return build.if_(tiny, lambda: _loop(build, op), native)
 
 
-def _exact_adds(build: kir.Builder, op: kir.AtomicOp) -> kir.Values:
-    wanted = op.mask or build.const(True, BOOL, kir.lanes_of(op.values[0]))
+def _exact_adds(build: kir.Builder, op: kir.AtomicOp, lanes: int) -> kir.Values:
+    wanted = _for_each_lane(build, op.mask, lanes)
     tiny = build.scalar("and", wanted, build.scalar("lt", build.scalar("abs", op.values[0]), _ABSORBS_SUBNORMALS))
     usual = build.scalar("xor", wanted, tiny)
     (old,) = build.access(kir.AtomicOp, op.base, op.indices, op.values, usual, op.mode).results

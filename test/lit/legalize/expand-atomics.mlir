@@ -68,3 +68,15 @@ kir.kernel @local() blocks(1) threads(32, 1, 1) {
   // CHECK-NOT:  kir.atomic
   %old = kir.atomic add %mine[%i], %i : i32
 }
+
+// CHECK-LABEL: @one_mask
+kir.kernel @one_mask(%x: !kir.buffer<?xf32>) blocks(1) threads(32, 1, 1) {
+  %t = kir.index thread 0 : i32
+  %zero = kir.const 0 : i32
+  %first = kir.eq %t, %zero : i1
+  %at = kir.pack %t : vector<4xi32>
+  %ones = kir.const 1.0 : vector<4xf32>
+  // CHECK: kir.pack %first : vector<4xi1>
+  // CHECK: kir.atomic cas
+  %old = kir.atomic max %x[%at], %ones if %first : vector<4xf32>
+}
