@@ -170,6 +170,14 @@ def through_local_memory(value, spare):
     return own[1]
 
 
+def through_a_run(value, spare):
+    """Adjacent stores are merged, and narrow ones then fill a word."""
+    everyones, first = ruda.shared(256, type(value)), 4 * ruda.thread_idx.x
+    for k in ruda.unroll(range(4)):
+        everyones[first + k] = value
+    return everyones[first + 1]
+
+
 def through_shared_memory(value, spare):
     everyones = ruda.shared(64, type(value))
     everyones[ruda.thread_idx.x] = value
@@ -214,7 +222,7 @@ def swapped_bytes(word, count):
     return (word & u32(255)) << count | (word >> count) & u32(255)
 
 
-ROUTES = through_local_memory, through_shared_memory, through_a_tensor, through_a_loop
+ROUTES = through_local_memory, through_a_run, through_shared_memory, through_a_tensor, through_a_loop
 DISGUISED = {
     "shifts after an xor": lambda via, i, n, x, y: ((via(x) ^ n) << 8) + ((x ^ n) >> 56),
     "halves": lambda via, i, n, x, y: (via(u64(x)) << u64(32)) - (u64(x) >> u64(32)),

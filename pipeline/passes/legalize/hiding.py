@@ -14,13 +14,13 @@ _MOST_ZEROS = 8
 
 
 def hide_operand(op: Operation, place: int) -> None:
-    op.operands[place] = _hidden(kir.Builder.before(op), op.operands[place], [op])
+    op.operands[place] = hidden(kir.Builder.before(op), op.operands[place], [op])
 
 
 def hide_result(op: kir.ScalarOp) -> None:
     assert op.parent
     uses = list(op.result.uses)
-    result = _hidden(kir.Builder(op.parent, op.location, op.next_op), op.result, [use.operation for use in uses])
+    result = hidden(kir.Builder(op.parent, op.location, op.next_op), op.result, [use.operation for use in uses])
     for use in uses:
         use.operation.operands[use.index] = result
 
@@ -56,7 +56,7 @@ def _is_zero(op: Operation) -> bool:
     return isinstance(op, kir.HostOp) and op.expr == host.const(0)
 
 
-def _hidden(b: kir.Builder, value: SSAValue, users: Iterable[Operation]) -> SSAValue:
+def hidden(b: kir.Builder, value: SSAValue, users: Iterable[Operation] = ()) -> SSAValue:
     dtype, lanes = kir.dtype_of(value), kir.lanes_of(value)
     bits = b.scalar("bitcast", value, to=dtype.unsigned) if dtype.is_float else value
     # A zero that was extended would show that an integer's high half stays as it is.

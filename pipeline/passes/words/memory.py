@@ -8,6 +8,8 @@ from its binding's start, and elsewhere a narrow tensor's counts from the start 
     store x[i], %v     ->   atomic and words[i >> 2], ~mask;  atomic or words[i >> 2], %v << 8 * (i & 3)
 
 The rest of a word may be another thread's, so a store of less than a word is atomic, or a proved kernel would race.
+A driver can follow a narrow value into a word and out again, and `pin-integers` cannot. So such a value is hidden from
+the driver where a plain store writes it and the kernel may read it back.
 """
 
 from dataclasses import dataclass, replace
@@ -22,6 +24,7 @@ from ...core.targets import Target
 from ...dialects import kir
 from ...dialects.kir import Builder, Memory, Mode, lanes_of
 from ..base import TargetPass, find
+from ..legalize.hiding import hidden
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,9 @@ class PackWords(TargetPass):
                 for op in accesses:
                     _rebase(op, first)
             if array in placed or word is not memory.dtype:
-                pending = [_Access(op, word) for op in accesses]
+                # In the arena, a barrier parts every store from the loads that see it.
+                is_read_back = array not in placed and any(op.results for op in accesses)
+                pending = [_Access(op, word, is_read_back) for op in accesses]
                 words = arena if array in placed else _retype(array, word)
                 is_shared = memory.space != "local" and any(one.op.writes and not one.is_whole for one in pending)
                 for one in pending:
@@ -100,9 +105,9 @@ def _retype(array: SSAValue, word: DType) -> SSAValue:
 class _Access:
     """One access, as it was before its array changed its type."""
 
-    def __init__(self, op: kir.AccessOp, word: DType) -> None:
+    def __init__(self, op: kir.AccessOp, word: DType, is_read_back: bool) -> None:
         self.op, self.word, self.dtype, self.b = op, word, op.memory.dtype, Builder.before(op)
-        self.mode = op.mode
+        self.mode, self.is_read_back = op.mode, is_read_back
         self.lanes = lanes_of((*op.results, *op.values)[0])
         runs = lanes_of(op.indices[0]) or 1
         self.run = (self.lanes or 1) // runs
@@ -138,6 +143,9 @@ class _Access:
         kind = kir.AtomicOp if mode.atomic else kir.StoreOp if values else kir.LoadOp
         return self.b.access(kind, self.words, [index], values, self.mask, mode, lanes).results
 
+    def _hidden(self, value: SSAValue) -> SSAValue:
+        return hidden(self.b, value) if self.is_read_back else value
+
     def _whole(self) -> kir.Values:
         b, dtype, word, values = self.b, self.dtype, self.word, self.op.values
         if dtype.size == word.size:
@@ -146,7 +154,7 @@ class _Access:
         if dtype.size > word.size:
             return self._halves()
         index, lanes = b.scalar("shr", self.index, _log(4 // dtype.size)), (self.lanes or 1) * dtype.size // 4
-        found = self._access(index, [b.repack(value, U32) for value in values], lanes, self.mode)
+        found = self._access(index, [self._hidden(b.repack(value, U32)) for value in values], lanes, self.mode)
         return [b.repack(value, dtype) for value in found]
 
     def _halves(self) -> kir.Values:
@@ -229,6 +237,8 @@ class _Access:
             return [seen]
 
         if kir.memory_of(words).space == "local":
+            # Not the word: two xors of that would cancel for the element that stays.
+            values = [self._hidden(value) for value in values]
             b.store(words, [index], changed(b.term(word := b.load(words, [index]))))
         else:
             (word,) = b.while_(b.atomic("load", words, [index]), attempt)

@@ -14,14 +14,31 @@ kir.kernel @bytes(%x: !kir.buffer<?xui8>, %unused: !kir.buffer<?xf32>) blocks(1)
 }
 
 // CHECK-LABEL: @whole_words
-kir.kernel @whole_words(%x: !kir.buffer<?xbf16>) blocks(1) threads(32, 1, 1) {
+kir.kernel @whole_words(%x: !kir.buffer<?xbf16>, %y: !kir.buffer<?xbf16>) blocks(1) threads(32, 1, 1) {
   // CHECK:      [[WORDS:%\w+]] = kir.load %x[{{%\w+}}] align 16 : vector<4xui32>
   // CHECK-NEXT: kir.repack [[WORDS]] : vector<8xbf16>
   // CHECK-NOT:  kir.atomic
-  // CHECK:      kir.store %x[{{%\w+}}], [[WORDS]] align 16
+  // CHECK:      kir.store %y[{{%\w+}}], [[WORDS]] align 16
   %i = kir.index thread 0 : i32
   %v = kir.load %x[%i] align 16 : vector<8xbf16>
-  kir.store %x[%i], %v align 16
+  kir.store %y[%i], %v align 16
+}
+
+// The driver must not learn what these loads give.
+// CHECK-LABEL: @read_back
+kir.kernel @read_back(%x: !kir.buffer<?xui16>) blocks(1) threads(32, 1, 1) {
+  // CHECK:      [[WORD:%\w+]] = kir.xor {{.*}} : vector<1xui32>
+  // CHECK-NEXT: kir.store %x[{{%\w+}}], [[WORD]] align 4
+  // CHECK:      kir.xor {{.*}}, %factor : ui16
+  // CHECK:      kir.store %own[
+  %own = kir.alloc : !kir.buffer<2xui16, local>
+  %i = kir.index thread 0 : i32
+  %factor = kir.const 256 : ui16
+  %pair = kir.const 256 : vector<2xui16>
+  kir.store %x[%i], %pair align 4
+  %a = kir.load %x[%i] : ui16
+  kir.store %own[%i], %factor
+  %b = kir.load %own[%i] : ui16
 }
 
 // Two threads may store to this element, and one of the values must win whole.
