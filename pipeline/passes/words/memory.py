@@ -197,13 +197,15 @@ class _Access:
             self._access(index, [(~(self.dtype.unsigned.max << shift)).raw], self.lanes, Mode("and"))
             self._access(index, [self._placed(op.values[0], shift).raw], self.lanes, Mode("or"))
             return []
+        # The element is hidden, since two xors of its word would cancel for the neighbour that stays.
+        values = list(map(self._hidden, op.values)) if kir.memory_of(self.words).space == "local" else op.values
         if self.lanes is None:
-            return self._masked(self.index, self.mask, op.values)
+            return self._masked(self.index, self.mask, values)
         each = [
             self._masked(
                 b.pick_one(self.index, lane),
                 self.mask and b.pick_one(self.mask, lane),
-                [b.pick_one(value, lane) for value in op.values],
+                [b.pick_one(value, lane) for value in values],
             )
             for lane in range(self.lanes)
         ]
@@ -237,8 +239,6 @@ class _Access:
             return [seen]
 
         if kir.memory_of(words).space == "local":
-            # Not the word: two xors of that would cancel for the element that stays.
-            values = [self._hidden(value) for value in values]
             b.store(words, [index], changed(b.term(word := b.load(words, [index]))))
         else:
             (word,) = b.while_(b.atomic("load", words, [index]), attempt)

@@ -37,7 +37,8 @@ kir.kernel @read_back(%x: !kir.buffer<?xui16>) blocks(1) threads(32, 1, 1) {
   %pair = kir.const 256 : vector<2xui16>
   kir.store %x[%i], %pair align 4
   %a = kir.load %x[%i] : ui16
-  kir.store %own[%i], %factor
+  %odd = kir.cast %i : i1
+  kir.store %own[%i], %factor if %odd
   %b = kir.load %own[%i] : ui16
 }
 
