@@ -29,7 +29,7 @@ class OrderEffects(KernelPass):
 
     def run(self, kernel: kir.KernelOp) -> None:
         is_program = kernel.launch.tiles
-        for array in _tiled_locals(kernel):
+        for array in _tiled_locals(kernel) if is_program else ():
             memory = dataclasses.replace(kir.memory_of(array), space="shared")
             Rewriter.replace_value_with_new_type(array, kir.TensorType(memory))
         _Orderer(is_program).block(kernel.body, frozenset())
@@ -51,7 +51,7 @@ def arrays_to_come(kernel: kir.KernelOp) -> list[kir.Memory]:
 def _tiled_locals(kernel: kir.KernelOp) -> list[SSAValue]:
     """Each thread can keep its own copy of a program's local array, unless a tile is stored in it."""
     arrays = [op.result for op in find(kernel, kir.AllocOp) if kir.memory_of(op.result).space == "local"]
-    return [array for array in arrays if kernel.launch.tiles and any(map(tile.touches_tiles, users_of(array)))]
+    return [array for array in arrays if any(map(tile.touches_tiles, users_of(array)))]
 
 
 def _is_for_one(op: kir.PrintOp | kir.MemoryOp, soon_shared: Container[SSAValue] = ()) -> bool:

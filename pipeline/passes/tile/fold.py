@@ -123,3 +123,8 @@ def part_of(b: Builder, value: SSAValue, ranges: Sequence[range], depth: int = 8
         parts = [part_of(b, operand, ranges, depth - 1) for operand in op.operands]
         return b.scalar(op.row.name, *parts, to=dtype_of(value))
     return tiles.slice(value, ranges)
+
+
+def remade(b: Builder, value: SSAValue) -> SSAValue:
+    """The whole of a loaded tile, loaded again."""
+    return part_of(b, value, list(map(range, shape_of(value))))

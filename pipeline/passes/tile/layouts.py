@@ -24,7 +24,7 @@ from ..base import KernelPass, find, walk
 from ..prune import prune
 from .atoms import A, accumulator, step_of
 from .digits import WARP, blocked, contiguous_reach, of_threads, relabelled, reshaped, resized
-from .fold import is_merged
+from .fold import is_merged, remade
 from .regions import users_of
 from .space import box_width
 from .windows import Windows, loaded, unit_axis
@@ -49,14 +49,8 @@ def _part_copied_loads(kernel: kir.KernelOp) -> None:
     """An engine gets a load of its own, since one that threads also make may be converted before its uses."""
     for op in find(kernel, tile.StageOp):
         if op.ring.engine != "registers" and (found := loaded(op.value)) and not _is_copied(found.load.results[0]):
-            op.operands[2] = _twin(op.value)
-
-
-def _twin(value: SSAValue) -> SSAValue:
-    """Of a load, or of a view of one."""
-    op = value.owner
-    assert isinstance(op, Operation)
-    return Builder.before(op).insert(op.clone({op.source: _twin(op.source)} if is_merged(op) else {})).results[0]
+            assert isinstance(op.value.owner, Operation)
+            op.operands[2] = remade(Builder.before(op.value.owner), op.value)
 
 
 def _remake_cheap_tiles(kernel: kir.KernelOp) -> None:

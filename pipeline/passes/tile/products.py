@@ -20,7 +20,7 @@ from ..base import TargetPass, contains, find
 from ..prune import prune
 from .atoms import FP8, PLAIN, A, B, Factor, atom_for, matrices_of, matrix_for
 from .digits import round_up
-from .fold import is_merged, part_of
+from .fold import is_merged, part_of, remade
 from .plans import Plan, fit, plans_of
 from .regions import block_of, is_in_loop, step, users_of, within
 from .specialise import why_no_producer
@@ -152,7 +152,7 @@ class _Stager:
         ticket = step(b, tile.NextOp, [ring], ring.type).results[0]
         # Loaded only now, it need not share the registers with the other factor.
         is_reloaded = engine == "registers" and (found := loaded(value)) and not kir.is_written(found.load.base)
-        staged = part_of(b, value, list(map(range, shape_of(value)))) if is_reloaded else value
+        staged = remade(b, value) if is_reloaded else value
         step(b, tile.StageOp, [ring, ticket, b.cast(staged, home.dtype)], None)
         step(Builder.before(place), tile.AcquireOp, [ring, ticket], None)
         return self.filled.setdefault(filling, _Filled(ring, ticket))
