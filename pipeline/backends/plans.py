@@ -18,13 +18,13 @@ def place_arrays(kernel: kir.KernelOp, target: Target) -> tuple[dict[SSAValue, i
         problem = f"the kernel's parameters take {size} bytes, and a launch passes at most {PARAMETER_BYTES}"
         raise UnsupportedError(problem, frames_of(kernel), "Pass the numbers in a tensor.")
     if kernel.launch.threads > target.max_threads:
-        problem = f"a block of {kernel.launch.threads} threads is more than the {target.max_threads} of {target.arch}"
+        most = f"the {target.max_threads} of {target.base_arch}"
+        problem = f"a block of {kernel.launch.threads} threads is more than {most}"
         raise UnsupportedError(problem, frames_of(kernel), "Launch more blocks of fewer threads.")
     place(kernel, "local", 0, target.max_local_bytes, target)
     if (arena := kir.arena_bytes(kernel)) > target.max_shared_bytes:
-        problem = (
-            f"the kernel's tiles need {arena} bytes of shared memory, and {target.arch} has {target.max_shared_bytes}"
-        )
+        most = f"{target.base_arch} has {target.max_shared_bytes}"
+        problem = f"the kernel's tiles need {arena} bytes of shared memory, and {most}"
         raise UnsupportedError(problem, frames_of(kernel), "Use smaller tiles, or fewer stages.")
     return place(kernel, "shared", arena, target.max_shared_bytes, target)
 

@@ -152,7 +152,7 @@ def place(homes: Sequence[Home], size: Sizer, room: int, target: Target) -> dict
         remedy = f"Use smaller tiles: this one fits with the shape {smaller[largest]}, if the others shrink with it."
     raise UnsupportedError(
         f"a tile of the shape {largest.shape} does not fit: the tiles in use at once need {needed:,} bytes, "
-        f"and {target.name} ({target.arch}) has {max(room, 0):,} for them",
+        f"and {target.name} ({target.base_arch}) has {max(room, 0):,} for them",
         frames_of(largest.op),
         remedy,
     )
