@@ -207,7 +207,7 @@ def _of_splat(op: kir.ValueOp) -> SSAValue | None:
     if (number := constant_of(source)) is not None:
         return Builder.before(op).const(number, kir.dtype_of(source), lanes)
     if isinstance(source.owner, kir.PackOp):
-        return Builder.before(op).splat(source.owner.operands[0], lanes) if lanes else source.owner.operands[0]
+        return Builder.before(op).spread(source.owner.operands[0], lanes)
     return None
 
 
@@ -243,8 +243,7 @@ def _is_outside(value: SSAValue, op: Operation) -> bool:
 
 
 def _choose(b: Builder, condition: SSAValue, yes: SSAValue, no: SSAValue) -> SSAValue:
-    lanes = kir.lanes_of(yes)
-    return b.scalar("select", b.splat(condition, lanes) if lanes else condition, yes, no)
+    return b.scalar("select", b.spread(condition, kir.lanes_of(yes)), yes, no)
 
 
 def _inline(block: Block, b: Builder) -> Sequence[SSAValue]:

@@ -136,6 +136,10 @@ class Builder:
             return self.const(number, dtype_of(scalar), lanes)
         return self.value(PackOp, [scalar], value_type(dtype_of(scalar), lanes))
 
+    def spread(self, value: SSAValue, lanes: int | None) -> SSAValue:
+        """To go with a value of those lanes: a scalar is splat, if there are any, and a vector stays."""
+        return self.splat(value, lanes) if lanes and not lanes_of(value) else value
+
     def extract(self, vector: SSAValue, lane: SSAValue) -> SSAValue:
         return self.value(ExtractOp, [vector, lane], value_type(dtype_of(vector), lanes_of(lane)))
 

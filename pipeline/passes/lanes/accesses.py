@@ -181,8 +181,7 @@ class Accesses:
             return self.emit(op, base, [v[value] for value in op.values], offset, op.mask and v[op.mask])
         values = [v.vector(value) for value in op.values]
         if isinstance(op, kir.AtomicOp):
-            offset = offset if lanes_of(offset) else b.splat(offset, b.lanes)
-            offsets = b.scalar("add", offset, b.lane_numbers())
+            offsets = b.scalar("add", b.spread(offset, b.lanes), b.lane_numbers())
             return unshared_atomic(b, op.mode.atomic, base, offsets, values, self.masked(op, mask))
         if not uniform:
             return self.emit(op, base, values, b.scalar("add", offset, b.lane_numbers()), self.masked(op, mask))

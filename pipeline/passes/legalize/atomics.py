@@ -98,9 +98,7 @@ def _each(build: kir.Builder, op: kir.AtomicOp, mask: SSAValue | None, expand: C
 
 def _for_each_lane(build: kir.Builder, mask: SSAValue | None, lanes: int) -> SSAValue:
     """A vector may have one bool for all its lanes."""
-    if mask is None:
-        return build.const(True, BOOL, lanes)
-    return mask if kir.lanes_of(mask) else build.splat(mask, lanes)
+    return build.const(True, BOOL, lanes) if mask is None else build.spread(mask, lanes)
 
 
 def _kernel_of(op: Operation) -> kir.KernelOp:

@@ -62,7 +62,7 @@ def hidden(b: kir.Builder, value: SSAValue, users: Iterable[Operation] = ()) -> 
     # A zero that was extended would show that an integer's high half stays as it is.
     width = U64 if dtype.is_integer and dtype.bits == 64 else U32
     zero = b.cast(_next_zero(b, width, {_zero_in(value), *_zeros_after(users)}), kir.dtype_of(bits))
-    bits = b.scalar("xor", bits, b.splat(zero, lanes) if lanes else zero)
+    bits = b.scalar("xor", bits, b.spread(zero, lanes))
     return b.scalar("bitcast", bits, to=dtype) if dtype.is_float else bits
 
 

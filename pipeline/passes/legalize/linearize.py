@@ -112,7 +112,7 @@ def _offset(kernel: kir.KernelOp, op: kir.AccessOp) -> SSAValue:
                 term = b.scalar("mul", term, step)
         elif axis != memory.unit_axis:
             stride = b.cast(b.host(host.stride(kernel.name_of(op.base), axis)), dtype)
-            term = b.scalar("mul", term, b.splat(stride, runs) if runs else stride)
+            term = b.scalar("mul", term, b.spread(stride, runs))
         terms.append(term)
     offset = terms[0] if terms else b.const(0, I64)
     for term in terms[1:]:

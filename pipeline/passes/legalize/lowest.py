@@ -28,5 +28,4 @@ class CountFromLowest(KernelPass):
                     descends = host.exact("min", host.exact("max", host.exact("sub", 0, host.stride(name, axis)), 0), 1)
                     last = host.exact("mul", descends, host.exact("sub", host.shape(name, axis), 1))
                     lowest = b.cast(b.host(last, I32 if kernel.launch.narrow else I64), kir.dtype_of(index))
-                    lanes = kir.lanes_of(index)
-                    op.operands[1 + axis] = b.scalar("sub", index, b.splat(lowest, lanes) if lanes else lowest)
+                    op.operands[1 + axis] = b.scalar("sub", index, b.spread(lowest, kir.lanes_of(index)))

@@ -36,7 +36,7 @@ class UnmaskLoads(KernelPass):
 def _unmask(op: kir.LoadOp, runs: int) -> None:
     b, (value,), dtype = Builder.before(op), op.results, op.memory.dtype
     assert op.mask and op.parent
-    mask, uses = op.mask if lanes_of(op.mask) else b.splat(op.mask, runs), list(value.uses)
+    mask, uses = b.spread(op.mask, runs), list(value.uses)
     op.operands = [op.base, b.scalar("select", mask, op.indices[0], 0)]
     users = {op.parent.find_ancestor_op_in_block(use.operation) for use in uses}
     first: Operation | None = op.next_op

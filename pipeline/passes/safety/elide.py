@@ -141,7 +141,7 @@ class _Elider:
             if self.proofs[guard, facts] == PROVED:
                 made = b.const(True, BOOL, lanes)
             elif assumed := self.conditions.get((guard, facts)):
-                made = b.scalar("or", b.splat(assumed, lanes) if lanes else assumed, guard)
+                made = b.scalar("or", b.spread(assumed, lanes), guard)
             elif conjunction := kir.defined_by(guard, "and"):
                 parts = [self.rewrite(part, facts, b) for part in conjunction.operands]
                 made = guard if parts == list(conjunction.operands) else b.scalar("and", *parts)

@@ -89,7 +89,7 @@ def _word_for(memory: Memory, accesses: list[kir.AccessOp], target: Target) -> D
 def _rebase(op: kir.AccessOp, first: SSAValue | None) -> None:
     b, runs = Builder.before(op), lanes_of(op.indices[0])
     index = b.cast(op.indices[0], I32)
-    op.operands[1] = b.scalar("add", index, b.splat(first, runs) if runs else first) if first else index
+    op.operands[1] = b.scalar("add", index, b.spread(first, runs)) if first else index
 
 
 def _retype(array: SSAValue, word: DType) -> SSAValue:

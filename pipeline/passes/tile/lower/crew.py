@@ -94,7 +94,7 @@ class Crew:
         """Scalars or vectors of one width. None is true."""
         given = [mask for mask in masks if mask is not None]
         lanes = max((kir.lanes_of(mask) or 0 for mask in given), default=0)
-        alike = [self.b.splat(mask, lanes) if lanes and not kir.lanes_of(mask) else mask for mask in given]
+        alike = [self.b.spread(mask, lanes) for mask in given]
         return reduce(lambda one, other: self.b.scalar("and", one, other), alike) if given else None
 
     def real(self, tiling: Tiling, run: int = 1, axes: Sequence[int] | None = None) -> SSAValue | None:
