@@ -197,11 +197,21 @@ def through_a_loop(value, spare):
     return last
 
 
-def negated_often(via, i, n, x, y):
-    value = via(u32(2**31 - 1))
+def negated_often(first, negate):
+    def program(via, i, n, x, y):
+        value = first(via)
+        for _ in range(n):
+            value = negate(via, value)
+        return value
+
+    return program
+
+
+def negated_in_turn(via, i, n, x, y):
+    a, b = via(i32(2**30)) + i32(2**30 - 1), via(i32(-(2**30))) - i32(2**30 - 1)
     for _ in range(n):
-        value = via(-value)
-    return value
+        a, b = via(-b), -a
+    return i64(a) * 3 + b
 
 
 def shifted_in_steps(via, i, n, x, y):
@@ -223,6 +233,18 @@ def swapped_bytes(word, count):
 
 
 ROUTES = through_local_memory, through_a_run, through_shared_memory, through_a_tensor, through_a_loop
+LARGEST = {
+    "the largest": lambda via: via(u32(2**31 - 1)),
+    "a shifted largest": lambda via: via(u32(2**32 - 1)) >> u32(1),
+    "a high half": lambda via: i32(via(i64(2**63 - 1)) >> 32),
+}
+NEGATIONS = {
+    "negations": lambda via, v: via(-v),
+    "complements": lambda via, v: via(~v),
+    "products": lambda via, v: v * via(~type(v)(0)),
+    "differences": lambda via, v: via(type(v)(0)) - v,
+    "two's complements": lambda via, v: via(~v) + type(v)(1),
+}
 DISGUISED = {
     "shifts after an xor": lambda via, i, n, x, y: ((via(x) ^ n) << 8) + ((x ^ n) >> 56),
     "halves": lambda via, i, n, x, y: (via(u64(x)) << u64(32)) - (u64(x) >> u64(32)),
@@ -232,7 +254,8 @@ DISGUISED = {
     "a double and the top bit": lambda via, i, n, x, y: x * 2 - i64(x & via(i64(-(2**63))) != 0),
     "a double and a clamp": lambda via, i, n, x, y: x * 2 + min(max(x, via(i64(-1))), i64(0)),
     "shifts in steps": shifted_in_steps,
-    "negations": negated_often,
+    **{f"{how} of {what}": negated_often(LARGEST[what], NEGATIONS[how]) for how in NEGATIONS for what in LARGEST},
+    "negations in turn": negated_in_turn,
     "a limit": lambda via, i, n, x, y: i if i64(min(u16(clamped(i32(x >> 46))), via(u16(7)))) != 7 else x,
     "a limit in a word": lambda via, i, n, x, y: i if min(via(i32(u16(clamped(i32(x >> 46))))), i32(7)) != 7 else x,
     "2**31": lambda via, i, n, x, y: via(i64(i32(x))) * via(i64(2**31)),

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
 
-from xdsl.ir import BlockArgument, OpResult, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.utils.disjoint_set import DisjointSet
 
 from ...core.dtypes import BOOL, I64, U64
 from ...dialects import kir
-from .dependence import affected, dependents
+from .dependence import affected, cycles, dependents
 
 Test = Callable[[SSAValue], object]
 
@@ -55,6 +55,12 @@ class Copies:
         if (test, through) not in self._found:
             self._found[test, through] = affected(self._operands, test, partial(self._originals, through))
         return value in self._found[test, through]
+
+    def fed_back(self, through: tuple[str, ...]) -> set[tuple[Operation, int]]:
+        """The ops of those rows, each with the place of an operand that may be made, by those rows, of its result."""
+        leaders = cycles(self._operands, partial(self._originals, through))
+        ops = filter(None, (kir.defined_by(value, *through) for value in leaders))
+        return {(op, at) for op in ops for at, value in enumerate(op.operands) if leaders[value] is leaders[op.result]}
 
     def family(self, value: SSAValue) -> SSAValue:
         """It is the same for any two values that may be copies of one. A constant, which many share, stands alone."""

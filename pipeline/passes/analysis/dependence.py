@@ -74,6 +74,27 @@ def affected(
     return found
 
 
+def cycles(values: Iterable[SSAValue], inputs: Callable[[SSAValue], Iterable[SSAValue]]) -> dict[SSAValue, SSAValue]:
+    """A leader for the values and all their sources, which two share if each depends on the other (Kosaraju)."""
+    users = dependents(values, inputs)
+    finished, seen, visits = [], set(), [(value, False) for value in users]
+    while visits:
+        value, is_done = visits.pop()
+        if is_done:
+            finished.append(value)
+        elif value not in seen:
+            seen.add(value)
+            visits += [(value, True), *((source, False) for source in inputs(value))]
+    leaders: dict[SSAValue, SSAValue] = {}
+    for leader in reversed(finished):
+        pending = [leader]
+        while pending:
+            if (value := pending.pop()) not in leaders:
+                leaders[value] = leader
+                pending += users[value]
+    return leaders
+
+
 def captured(op: tile.MapOp) -> list[SSAValue]:
     """The values from outside that its region uses."""
     inside = list(walk(op))

@@ -34,7 +34,8 @@ class PinForPtxas(KernelPass):
     def run(self, kernel: kir.KernelOp) -> None:
         ops = find(kernel, kir.ScalarOp)
         copies = Copies(ops)
-        operands, limits = _rotated(ops) + _starts(kernel), [op for op in ops if _is_short_limit(op, copies)]
+        operands = _rotated(ops) + _starts(kernel) + _negated_again(ops, copies)
+        limits = [op for op in ops if _is_short_limit(op, copies)]
         for op, place in operands:
             hide_operand(op, place)
         for limit in limits:
@@ -59,7 +60,7 @@ def _is_short(value: SSAValue) -> bool:
 
 def _starts(kernel: kir.KernelOp) -> list[tuple[Operation, int]]:
     """It takes 0x7fffffff for its own negation and complement, as a NaN would be, and so for a loop's constant."""
-    keeping = kir.WhileOp | kir.YieldOp | kir.ConditionOp | kir.StoreOp
+    keeping = kir.WhileOp | kir.YieldOp | kir.ConditionOp | kir.StoreOp | kir.PickOp | kir.PackOp
     ops = [op for op in walk(kernel) if isinstance(op, keeping) or (op.results and _is_choice(op.results[0]))]
     return [(op, place) for op in ops for place, value in enumerate(op.operands) if _is_near_largest(value)]
 
@@ -73,6 +74,23 @@ def _is_choice(value: SSAValue) -> bool:
 def _is_near_largest(value: SSAValue) -> bool:
     """Its complement and its negation count too, since an earlier compiler may take a round out of the loop."""
     return _bits(value) % 2**32 in (_LARGEST, _LARGEST + 1, _LARGEST + 2)
+
+
+def _negated_again(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tuple[Operation, int]]:
+    """What a loop may keep negating. An earlier compiler can work out a constant that `_starts` does not see."""
+    negated = [(op, place) for op in ops for place in range(len(op.operands)) if _may_negate(op, place, copies)]
+    fed_back = copies.fed_back((*_MOVES, "add", "sub", "mul", "xor")) if negated else ()
+    return [operand for operand in negated if operand in fed_back]
+
+
+def _may_negate(op: kir.ScalarOp, place: int, copies: Copies) -> bool:
+    """Or complement."""
+    dtype, name = kir.dtype_of(op.result), op.row.name
+    if not dtype.is_integer or dtype.bits < 32:
+        return False
+    if name in ("mul", "xor"):
+        return copies.may_be(op.operands[1 - place], equal_to(-1), PASS_ON)
+    return (name, place) in (("neg", 0), ("sub", 1))
 
 
 def _rotated(ops: Sequence[kir.ScalarOp]) -> list[tuple[Operation, int]]:

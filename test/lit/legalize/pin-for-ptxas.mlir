@@ -52,6 +52,34 @@ kir.kernel @starts() blocks(1) threads(32, 1, 1) {
   }
 }
 
+// CHECK-LABEL: @negations
+kir.kernel @negations() blocks(1) threads(32, 1, 1) {
+  %goes_on = kir.host arg<bool>(more) : i1
+  %x = kir.host arg<i32>(x) : i32
+  %zero = kir.const 0 : i32
+  %one = kir.const 1 : i32
+  %largest = kir.const 2147483647 : i32
+  // CHECK:      [[LANE:%\w+]] = kir.xor {{.*}}%largest
+  // CHECK-NEXT: %pair = kir.pick [[LANE]], %x
+  %pair = kir.pick %largest, %x [0, 1] : vector<2xi32>
+  // CHECK-NEXT: %once = kir.neg %x
+  %once = kir.neg %x : i32
+  kir.while (%a = %x, %count = %zero, %b = %x) {
+    kir.condition %goes_on ()
+    // CHECK:      [[A:%\w+]] = kir.xor %a
+    // CHECK-NEXT: %negated = kir.neg [[A]]
+    %negated = kir.neg %a : i32
+    // CHECK-NEXT: %rest = kir.sub %zero, %count
+    %rest = kir.sub %zero, %count : i32
+    // CHECK:      [[B:%\w+]] = kir.xor %b
+    // CHECK-NEXT: %difference = kir.sub %x, [[B]]
+    %difference = kir.sub %x, %b : i32
+    %next = kir.add %count, %one : i32
+    %sum = kir.add %difference, %rest : i32
+    kir.yield (%negated, %next, %sum)
+  }
+}
+
 // CHECK-LABEL: @limits
 kir.kernel @limits() blocks(1) threads(32, 1, 1) {
   %x = kir.host arg<i16>(x) : i16
