@@ -35,6 +35,7 @@ GENERATORS = {
     "scalar": "programs",
     "typed": "programs_typed",
     "chains": "programs_chains",
+    "routes": "programs_routes",
     "blocks": "programs_blocks",
     "indexes": "programs_indexes",
     "accesses": "programs_accesses",

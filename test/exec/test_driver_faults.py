@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import programs_routes
 import pytest
 
 import ruda
@@ -163,38 +164,9 @@ def test_shifts_of_one_number_that_is_read_twice():
     np.testing.assert_array_equal(out, [shifted[::-1], shifted, shifted])
 
 
-def through_local_memory(value, spare):
-    own = ruda.local(2, type(value))
-    for k in range(2):
-        own[k] = value
-    return own[1]
-
-
-def through_a_run(value, spare):
-    """Adjacent stores are merged, and narrow ones then fill a word."""
-    everyones, first = ruda.shared(256, type(value)), 4 * ruda.thread_idx.x
-    for k in ruda.unroll(range(4)):
-        everyones[first + k] = value
-    return everyones[first + 1]
-
-
-def through_shared_memory(value, spare):
-    everyones = ruda.shared(64, type(value))
-    everyones[ruda.thread_idx.x] = value
-    return everyones[ruda.thread_idx.x]
-
-
-def through_a_tensor(value, spare):
+def through_a_tensor(spare, value):
     spare[ruda.thread_idx.x] = i64(value)
     return type(value)(spare[ruda.thread_idx.x])
-
-
-def through_a_loop(value, spare):
-    last = type(value)(ruda.thread_idx.x)
-    for k in range(2):
-        if k == 1:
-            last = value
-    return last
 
 
 def negated_often(first, negate):
@@ -232,7 +204,7 @@ def swapped_bytes(word, count):
     return (word & u32(255)) << count | (word >> count) & u32(255)
 
 
-ROUTES = through_local_memory, through_a_run, through_shared_memory, through_a_tensor, through_a_loop
+ROUTES = *programs_routes.RoutedProgram.routes, through_a_tensor
 LARGEST = {
     "the largest": lambda via: via(u32(2**31 - 1)),
     "a shifted largest": lambda via: via(u32(2**32 - 1)) >> u32(1),
@@ -274,10 +246,13 @@ DISGUISED = {
 @pytest.mark.parametrize("name", DISGUISED, ids=lambda name: name.replace(" ", "-"))
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.__name__)
 def test_values_that_a_compiler_can_follow(route, name):
+    is_lent = route is through_a_tensor
+
     @ruda.kernel
     def run(program, n, x, y, spare, out):
         i = ruda.thread_idx.x
-        out[i] = program(lambda value: route(value, spare), i, n, x[i], y[i])
+        via = (lambda value: route(spare, value)) if is_lent else route
+        out[i] = program(via, i, n, x[i], y[i])
 
     (x, y), program = inputs(), DISGUISED[name]
     run[1, 64](program, 3, x, y, np.zeros(64, i64), out := np.zeros(64, i64))

@@ -2,6 +2,7 @@
 
 import programs
 import programs_chains
+import programs_routes
 import programs_typed
 import pytest
 
@@ -19,3 +20,8 @@ def test_random_typed_expressions_agree_with_numpy(seed, tmp_path):
 @pytest.mark.parametrize("seed", range(4))
 def test_random_chains_of_integer_operations_agree_with_numpy(seed, tmp_path):
     programs_chains.check(seed, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_chains_through_memory_and_loops_agree_with_numpy(seed, tmp_path):
+    programs_routes.check(seed, tmp_path)
