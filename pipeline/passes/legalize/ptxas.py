@@ -89,7 +89,7 @@ def _may_negate(op: kir.ScalarOp, place: int, copies: Copies) -> bool:
     if not dtype.is_integer or dtype.bits < 32:
         return False
     if name in ("mul", "xor"):
-        return copies.may_be(op.operands[1 - place], equal_to(-1), PASS_ON)
+        return copies.may_be(op.operands[1 - place], equal_to(-1, 2**32 - 1), PASS_ON)
     return (name, place) in (("neg", 0), ("sub", 1))
 
 
