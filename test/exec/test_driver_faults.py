@@ -66,6 +66,8 @@ ORDERS = {
     "choices": lambda a, b: i64(0) if a == b else i64(-1) if a < b else i64(1),
     "sum": lambda a, b: -i64(a < 0) + i64(a > 0),
     "or": lambda a, b: (a >> 63) | i64(a != 0),
+    "two limits": lambda a, b: i64(b >= 1) - i64(b < 0),
+    "a clamp": lambda a, b: min(max(b, i64(-1)), i64(1)),
 }
 SATURATIONS = {
     "a carry": lambda a, b: np.where(a + b < a, u64(2**64 - 1), a + b),
@@ -204,6 +206,23 @@ def swapped_bytes(word, count):
     return (word & u32(255)) << count | (word >> count) & u32(255)
 
 
+def stepped(dtype, via, is_more, is_less):
+    total = dtype(0)
+    if is_less:
+        total = via(~total)
+    elif is_more:
+        total = via(total + dtype(1))
+    return total
+
+
+def ordered(three_way, compared):
+    def program(via, i, n, x, y):
+        a, b, same_a, same_b = compared(via, x, y)
+        return i64(three_way(type(a), via, a > b, same_a < same_b)) * 4 + x // n
+
+    return program
+
+
 ROUTES = *programs_routes.RoutedProgram.routes, through_a_tensor
 LARGEST = {
     "the largest": lambda via: via(u32(2**31 - 1)),
@@ -216,6 +235,20 @@ NEGATIONS = {
     "products": lambda via, v: v * via(~type(v)(0)),
     "differences": lambda via, v: via(type(v)(0)) - v,
     "two's complements": lambda via, v: via(~v) + type(v)(1),
+}
+THREE_WAYS = {
+    "a difference": lambda t, via, is_more, is_less: t(is_more) - t(is_less),
+    "a sum": lambda t, via, is_more, is_less: via(t(is_more)) + np.where(is_less, ~t(0), t(0)),
+    "a choice": lambda t, via, is_more, is_less: via(~t(0)) if is_less else t(is_more),
+    "branches": stepped,
+    "a negation": lambda t, via, is_more, is_less: t(is_more) | via(-t(is_less)),
+    "choices": lambda t, via, is_more, is_less: t(1) if is_more else ~t(0) if is_less else t(0),
+}
+COMPARED = {
+    "numbers": lambda via, x, y: (via(x), i64(y), x, via(i64(y))),
+    "bytes": lambda via, x, y: (via(y), i8(2), via(y), i8(2)),
+    "constants": lambda via, x, y: (u32(y), u32(3), u32(y), via(u32(3))),
+    "sums": lambda via, x, y: (via(u16(x)) + u16(1), u16(y), u16(x) + u16(1), u16(y)),
 }
 DISGUISED = {
     "shifts after an xor": lambda via, i, n, x, y: ((via(x) ^ n) << 8) + ((x ^ n) >> 56),
@@ -239,7 +272,7 @@ DISGUISED = {
     "a double compared": lambda via, i, n, x, y: (5 if via(x) + x > 2 else 7) ^ (x // n),
     "counts of a swap": lambda via, i, n, x, y: i64(swapped_bytes(u32(x), via(u32(8)))) ^ (x // n),
     "a factor of a swap": lambda via, i, n, x, y: i64(via(u16(256)) * u16(x) | u16(x) >> u16(8)) ^ (x // n),
-    "an order": lambda via, i, n, x, y: (i64(via(x) > i64(y)) - i64(x < via(i64(y)))) * 4 + x // n,
+    **{f"{how} of {what}": ordered(THREE_WAYS[how], COMPARED[what]) for how in THREE_WAYS for what in COMPARED},
 }
 
 

@@ -13,7 +13,7 @@ from functools import partial
 
 from xdsl.ir import SSAValue
 
-from ...core.dtypes import I64
+from ...core.dtypes import BOOL, I64
 from ...dialects import kir
 from ..analysis.copies import PASS_ON, Copies, equal_to, is_long, made_by
 from ..base import KernelPass, find
@@ -49,6 +49,36 @@ def _test(op: kir.ScalarOp, copies: Copies) -> tuple[object, ...]:
     """Operands of one family, such as two elements of a tensor, are told apart, or their order would be lost."""
     a, b = map(copies.family, op.operands)
     return op.row.name, *(op.operands if a is b else (a, b))
+
+
+def _joined_outcomes(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
+    """The driver finds more operands to be the same than `family` does. So where two outcomes meet, one is hidden."""
+    may_be, is_outcome = partial(copies.may_be, through=_KEEP_OUTCOMES), _IsOutcome(copies)
+    if op.row.name == "select":
+        arms = (1, 2), (2, 1)
+        return [a for a, b in arms if may_be(op.operands[a], is_outcome) and copies.may_be(op.operands[b], _IS_SIGN)]
+    if op.row.name not in ("add", "sub", "or") or not all(may_be(value, is_outcome) for value in op.operands):
+        return ()
+    # A count of outcomes, which has no -1, is left alone.
+    return (1,) if op.row.name == "sub" or any(may_be(value, _is_negative) for value in op.operands) else ()
+
+
+def _is_negative(value: SSAValue) -> bool:
+    return bool(kir.defined_by(value, "neg") or equal_to(-1)(value))
+
+
+@dataclass(frozen=True)
+class _IsOutcome:
+    """A comparison's result as a number."""
+
+    copies: Copies
+
+    def __call__(self, value: SSAValue) -> bool:
+        if op := kir.defined_by(value, "cast"):
+            return kir.dtype_of(op.operands[0]) is BOOL
+        arms = op.operands[1:] if (op := kir.defined_by(value, "select")) else ()
+        may_be = self.copies.may_be
+        return any(may_be(arm, _IS_UNIT) for arm in arms) and all(may_be(arm, _IS_SIGN) for arm in arms)
 
 
 def _is_long_division(op: kir.ScalarOp) -> bool:
@@ -176,12 +206,18 @@ def _is_constant(value: SSAValue) -> bool:
     return kir.constant_of(value) is not None
 
 
+_UNITS = 1, *(2**bits - 1 for bits in (8, 16, 32, 64))
+"""1 and -1, which a wider integer may hold."""
+_IS_UNIT, _IS_SIGN = equal_to(*_UNITS), equal_to(0, *_UNITS)
+_KEEP_OUTCOMES = *PASS_ON, "neg", "and", "shl", "shr"
+"""The last three extend a narrow integer that a word holds."""
+
 _ODD_BYTES = 8, 24, 40, 56
 _KEEP_BYTES = *PASS_ON, "and"
 _KEEP_THE_LOWEST_BIT = *PASS_ON, "neg", "abs", "add", "sub", "mul", "and", "or", "xor"
 
 _RULES = (
-    *(_widening_product, _unsigned_to_float, _saturation, _sign_extension),
+    *(_joined_outcomes, _widening_product, _unsigned_to_float, _saturation, _sign_extension),
     *(_swap_of_bytes, _count_of_bits, _lowest_bit, _scaled_comparison),
 )
 """Each gives the places of the operands to hide."""

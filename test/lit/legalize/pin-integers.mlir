@@ -50,6 +50,33 @@ kir.kernel @choices() blocks(1) threads(32, 1, 1) {
   %stopped = kir.select %is_more, %difference, %b : ui64
 }
 
+// CHECK-LABEL: @outcomes
+kir.kernel @outcomes() blocks(1) threads(32, 1, 1) {
+  %is_more = kir.host arg<bool>(more) : i1
+  %is_less = kir.host arg<bool>(less) : i1
+  %below = kir.const -1 : i32
+  %above = kir.const 1 : i32
+  %more = kir.cast %is_more : i32
+  %less = kir.cast %is_less : i32
+  // CHECK:      [[LESS:%\w+]] = kir.xor %less
+  // CHECK-NEXT: %difference = kir.sub %more, [[LESS]]
+  // CHECK-NEXT: %counted = kir.add %less, %more
+  %difference = kir.sub %more, %less : i32
+  %counted = kir.add %less, %more : i32
+  // CHECK:      [[MINUS:%\w+]] = kir.xor %minus
+  // CHECK-NEXT: kir.or %more, [[MINUS]]
+  %minus = kir.neg %less : i32
+  %either = kir.or %more, %minus : i32
+  // CHECK:      [[MORE:%\w+]] = kir.xor %more
+  // CHECK-NEXT: kir.select %is_less, %below, [[MORE]]
+  %choice = kir.select %is_less, %below, %more : i32
+  // CHECK-NEXT: %side = kir.select %is_more, %above, %below
+  // CHECK:      [[SIDE:%\w+]] = kir.xor %side
+  // CHECK-NEXT: kir.select %is_less, [[SIDE]], %above
+  %side = kir.select %is_more, %above, %below : i32
+  %choices = kir.select %is_less, %side, %above : i32
+}
+
 // CHECK-LABEL: @carried
 kir.kernel @carried() blocks(1) threads(32, 1, 1) {
   %x = kir.host arg<i64>(x) : i64
