@@ -12,6 +12,7 @@ from ...dialects import kir
 from ..base import Backend
 from ..nvidia import architectures
 from ..nvidia.instructions import instructions
+from .ptx_faults import without_faulty_shifts
 from .ptx_printer import TRIPLE, PtxPrinter
 from .spellings import SPELLINGS
 
@@ -47,7 +48,9 @@ def _emit(kernel: kir.KernelOp, target: Target) -> Code:
         tuning.loop_vectorization = tuning.slp_vectorization = False
         builder = llvm.create_pass_builder(machine, tuning)
         builder.getModulePassManager().run(module, builder)
-        ptx = machine.emit_assembly(module)
+        mended = without_faulty_shifts(optimised := str(module))
+        with module if mended == optimised else llvm.parse_assembly(mended, context) as final:
+            ptx = machine.emit_assembly(final)
     return printer.finished(ptx, llvm=text)
 
 
