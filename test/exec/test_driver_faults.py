@@ -57,6 +57,30 @@ def with_a_division(program):
     return lambda i, n, x, y: i64(program(x, y)) ^ (x // n)
 
 
+def masked(dtype, bit):
+    return lambda x, y: (dtype(bit(x, y)) & dtype(x)) * dtype(33) // dtype(33)
+
+
+def sign_that_a_loop_sets(i, n, x, y):
+    sign = i32(0)
+    for k in range(n):
+        if x >> k & y & 1:
+            sign = i32(-1)
+    return i64(sign * i32(-(2**31)))
+
+
+def with_its_top_bit(sign):
+    return i64(sign << type(sign)(np.iinfo(type(sign)).bits - 1)) + i64(sign)
+
+
+def shifted_by_itself(shift):
+    def program(i, n, x, y):
+        ones = i64(np.bitwise_count(x))
+        return shift(ones << 63 | ones >> 1)
+
+    return program
+
+
 STARTS = {"largest": lambda x: u32(2**31 - 1), "one": lambda x: i32(1), "read": lambda x: i32(x), "long": lambda x: x}
 STEPS = {"neg": lambda v: -v, "mul": lambda v: v * ~(v ^ v), "sub": lambda v: 7 - v, "not": lambda v: ~v}
 ORDERS = {
@@ -75,7 +99,18 @@ SATURATIONS = {
     "max": lambda a, b: np.maximum(a, b) - b,
     "min": lambda a, b: np.minimum(a, ~b) + b,
 }
+BITS = {
+    "an outcome": lambda x, y: np.where(u64(x) == u64(y), u64(1), u64(x)) > u64(0),
+    "a comparison": lambda x, y: y > 3,
+    "a choice": lambda x, y: 1 if y > 3 else 0,
+    "a top bit": lambda x, y: u32(y) >> u32(31),
+    "a limit": lambda x, y: min(u32(y), u32(1)),
+    "a remainder": lambda x, y: u32(y) % u32(2),
+    "a shifted one": lambda x, y: u32(1) >> (u32(y) & u32(1)),
+    "a turned bit": lambda x, y: (u32(y) & u32(1)) ^ u32(1),
+}
 NEEDING_A_DIVISION = {
+    **{f"{t.__name__} masked by {name}": masked(t, BITS[name]) for name in BITS for t in (u16, u32, u64)},
     "double compared": lambda x, y: 5 if x + x > 2 else 7,
     "complement of a double compared": lambda x, y: 5 if ~(x * -2) <= 3 else 7,
     "multiple compared": lambda x, y: 5 if x << 3 < 8 else 7,
@@ -104,6 +139,11 @@ PROGRAMS = {
     "word shifted in two steps": lambda i, n, x, y: (i64(i32(x)) << 16) << 15,
     "word times 3 * 2**30": lambda i, n, x, y: i64(i32(x)) * (3 * 2**30),
     "short times 2**15": lambda i, n, x, y: i32(i16(x)) * 2**15,
+    "sign that a loop sets": sign_that_a_loop_sets,
+    "sign of a word": lambda i, n, x, y: with_its_top_bit(i32(x & 1) - i32(1)),
+    "sign of a short": lambda i, n, x, y: with_its_top_bit(i16(x & 1) - i16(1)),
+    "left by a count with a high bit": shifted_by_itself(lambda v: v << v),
+    "right by a count with a high bit": shifted_by_itself(lambda v: u64(v) >> u64(v)),
     "float of an extended byte": lambda i, n, x, y: f32(u32(y)),
     "float of an extended short": lambda i, n, x, y: f32(u32(i16(x))),
     "float of a byte as a short": lambda i, n, x, y: f32(u16(y)),

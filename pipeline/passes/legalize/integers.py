@@ -172,14 +172,35 @@ def _count_of_bits(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
 def _lowest_bit(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """It looks at other bits of a 64-bit number too, where only the lowest matters."""
     bits = kir.dtype_of(op.result).bits
-    number = {"and": 1, "rem": 2, "shl": bits - 1, "mul": 2 ** (bits - 1)}.get(op.row.name)
+    if op.row.name == "and":
+        spares_only_it = partial(copies.may_be, test=_IsOneBit(copies), through=_KEEP_ONE_BIT)
+    elif number := {"rem": 2, "shl": bits - 1, "mul": 2 ** (bits - 1)}.get(op.row.name):
+        spares_only_it = partial(copies.may_be, test=equal_to(number))
+    else:
+        return ()
     # A hidden divisor would make a true division of it.
     return [
         0 if op.row.name == "rem" else place
-        for place in ((0, 1) if number else ())
-        if copies.may_be(op.operands[place], equal_to(number))
-        and copies.may_be(op.operands[1 - place], is_long, _KEEP_THE_LOWEST_BIT)
+        for place in (0, 1)
+        if spares_only_it(op.operands[place]) and copies.may_be(op.operands[1 - place], is_long, _KEEP_THE_LOWEST_BIT)
     ]
+
+
+@dataclass(frozen=True)
+class _IsOneBit:
+    """A number that the driver may know to be 0 or 1."""
+
+    copies: Copies
+
+    def __call__(self, value: SSAValue) -> bool:
+        may_be = partial(self.copies.may_be, through=PASS_ON)
+        if op := kir.defined_by(value, "shr", "quot"):
+            top = kir.dtype_of(value).bits - 1
+            leaves_the_top = equal_to(7, 15, 31, 63) if op.row.name == "shr" else equal_to(2**top)
+            return may_be(op.operands[0], equal_to(1)) or may_be(op.operands[1], leaves_the_top)
+        if op := kir.defined_by(value, "rem"):
+            return may_be(op.operands[1], equal_to(2))
+        return bool(equal_to(1)(value)) or _IsOutcome(self.copies)(value)
 
 
 def _scaled_comparison(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
@@ -214,6 +235,7 @@ _KEEP_OUTCOMES = *PASS_ON, "neg", "and", "shl", "shr"
 
 _ODD_BYTES = 8, 24, 40, 56
 _KEEP_BYTES = *PASS_ON, "and"
+_KEEP_ONE_BIT = *PASS_ON, "and", "or", "xor", "mul", "min", "max", "abs", "popcount"
 _KEEP_THE_LOWEST_BIT = *PASS_ON, "neg", "abs", "add", "sub", "mul", "and", "or", "xor"
 
 _RULES = (

@@ -107,6 +107,13 @@ kir.kernel @bits() blocks(1) threads(32, 1, 1) {
   %odd = kir.and %word, %one : ui32
   %low = kir.cast %x : ui32
   %lowest = kir.and %low, %one : ui32
+  // CHECK:      [[BIT:%\w+]] = kir.xor %bit
+  // CHECK-NEXT: kir.and [[BIT]], %low
+  // CHECK-NEXT: kir.and %word, %low
+  %is_set = kir.host arg<bool>(set) : i1
+  %bit = kir.cast %is_set : ui32
+  %by_a_bit = kir.and %bit, %low : ui32
+  %by_a_word = kir.and %word, %low : ui32
   // CHECK:      [[DOWN:%\w+]] = kir.xor %down
   // CHECK-NEXT: kir.or %up, [[DOWN]]
   %up = kir.shl %word, %eight : ui32
