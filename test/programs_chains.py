@@ -24,16 +24,22 @@ class ChainProgram:
     """The functions that its source calls, each of which gives back its argument."""
 
     def __init__(self, seed):
-        self.rng = rng = random.Random(seed)
-        self.dtype = rng.choice(INTEGERS)
+        self.rng = random.Random(seed)
+        self.dtype = self.first_dtype()
         self.chains = [self.chain(f"chain{place}") for place in range(CHAINS)]
         self.source = "\n".join([*self.chains, f"CHAINS = {', '.join(f'chain{place}' for place in range(CHAINS))}\n"])
 
+    def first_dtype(self):
+        return self.rng.choice(INTEGERS)
+
+    def dtypes_of_a_chain(self):
+        rng, dtype = self.rng, self.dtype
+        for _ in range(rng.randint(2, 4)):
+            yield (dtype := rng.choice(INTEGERS) if rng.random() < 0.25 else dtype)
+
     def chain(self, name):
-        rng, dtype, names, lines = self.rng, self.dtype, ["y", "x"], []
-        for place in range(rng.randint(2, 4)):
-            if rng.random() < 0.25:
-                dtype = rng.choice(INTEGERS)
+        rng, names, lines = self.rng, ["y", "x"], []
+        for place, dtype in enumerate(self.dtypes_of_a_chain()):
             lines += self.statement(f"v{place}", dtype, names)
             names.append(f"v{place}")
         lines.append(f"return i64({names[-1]}), i64({rng.choice((*names[2:-1], '0', '0'))})")
@@ -89,7 +95,7 @@ def check_program(program, seed, folder, in_blocks):
     wrong = []
     for source, chain, xs, ys, got in zip(program.chains, names["CHAINS"], x, y, out, strict=False):
         with np.errstate(all="ignore"):
-            want = np.array(np.broadcast_arrays(*chain(xs, ys, rounds), xs)[:2], np.int64)
+            want = np.array([chain(*pair, rounds) for pair in zip(xs, ys, strict=True)], np.int64).T
         for at in np.flatnonzero((got != want).any(axis=0))[:1]:
             wrong.append(f"{source}gives {got[:, at]}, not {want[:, at]}, for {xs[at]!r}, {ys[at]!r}, {rounds}")
     assert not wrong, "\n".join(wrong)

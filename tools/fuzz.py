@@ -36,6 +36,7 @@ GENERATORS = {
     "typed": "programs_typed",
     "chains": "programs_chains",
     "routes": "programs_routes",
+    "words": "programs_words",
     "blocks": "programs_blocks",
     "indexes": "programs_indexes",
     "accesses": "programs_accesses",

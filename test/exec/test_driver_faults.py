@@ -168,6 +168,79 @@ PROGRAMS = {
 }
 
 
+def greatest_negation(i, n, x, y):
+    best, value = i32(y), i32(x)
+    for _ in range(n):
+        best, value = max(best, -value), value * i32(69069) + i32(1)
+    return best
+
+
+def greatest_by_branches(i, n, x, y):
+    best = i32(y)
+    for value in (-i32(x), i32(x >> 32), -i32(x >> 16)):
+        if value > best:
+            best = value
+    return best
+
+
+def scores_with_gaps(i, n, x, y):
+    score, gap = i32(0), i32(x >> 40)
+    for k in range(3):
+        score = max(max(i32(y) * i32(k + 1), score - gap), i32(x >> 44 + k))
+    return score
+
+
+def high_words_multiplied(dtype, wide):
+    def program(i, n, x, y):
+        value = dtype(65537)
+        for _ in range(n):
+            value = dtype(wide(value) * wide(dtype(x)) >> wide(32)) * dtype(y)
+        return value
+
+    return program
+
+
+def compared_twice(outer, inner, limit):
+    def program(i, n, x, y):
+        a, b = i32(x), limit(n, y)
+        if outer(a) < outer(b):
+            if inner(a) < inner(b):
+                return spun(a, 1)
+            return spun(a, 2)
+        return spun(a, 3)
+
+    return program
+
+
+def spun(word, rounds):
+    """Too long to become a choice of values."""
+    for _ in range(rounds * 4):
+        word = word * word + i32(rounds) ^ word >> i32(7)
+    return word
+
+
+LIMITS = {"a number": lambda n, y: i32(y), "an argument": lambda n, y: i32(n), "a constant": lambda n, y: i32(32)}
+SIZES = {
+    "abs": abs,
+    "a choice": lambda v: -v if v < 0 else v,
+    "max": lambda v: max(v, -v),
+}
+PROGRAMS |= {
+    "greatest of three": lambda i, n, x, y: max(max(-i32(x), i32(x >> 32)), i32(x) * i32(y)),
+    "greatest of three, turned": lambda i, n, x, y: max(max(i32(x >> 32), -i32(x)), i32(x) * i32(y)),
+    "least of three": lambda i, n, x, y: min(min(i32(x) * i32(y), i32(x) * i32(-1)), i32(x >> 32)),
+    "greatest negation": greatest_negation,
+    "greatest by branches": greatest_by_branches,
+    "scores with gaps": scores_with_gaps,
+    "signed high words multiplied": high_words_multiplied(i32, i64),
+    "high words multiplied": high_words_multiplied(u32, u64),
+    **{f"signed test of {name} first": compared_twice(i32, u32, limit) for name, limit in LIMITS.items()},
+    **{f"unsigned test of {name} first": compared_twice(u32, i32, limit) for name, limit in LIMITS.items()},
+    **{f"size by {name}": lambda i, n, x, y, f=size: x if f(i32(x)) < 0 else y for name, size in SIZES.items()},
+    **{f"minus size by {name}": lambda i, n, x, y, f=size: i64(-f(i32(x)) >= 0) for name, size in SIZES.items()},
+}
+
+
 def inputs():
     rng = np.random.default_rng(0)
     x, y = rng.integers(-(2**63), 2**63, 64), rng.integers(-128, 128, 64, i8)
@@ -188,6 +261,18 @@ def test_it_agrees_with_numpy(name):
         launch(program, n, x, y, out := np.zeros(64, i64))
         with np.errstate(all="ignore"):
             assert out.tolist() == [int(i64(program(i, n, x[i], y[i]))) for i in range(64)]
+
+
+def test_a_signed_test_does_not_stand_in_for_a_bounds_check():
+    @ruda.kernel
+    def gather(table, places, out):
+        i = ruda.position()
+        if places[i] < table.shape[0]:
+            out[i] = table[places[i]]
+
+    with pytest.raises(IndexError):
+        gather.over(4)(np.ones(8, f32), np.array([1, 9, -100, 2], i32), np.zeros(4, f32))
+        ruda.sync()
 
 
 def test_shifts_of_one_number_that_is_read_twice():

@@ -4,6 +4,7 @@ import programs
 import programs_chains
 import programs_routes
 import programs_typed
+import programs_words
 import pytest
 
 
@@ -25,3 +26,8 @@ def test_random_chains_of_integer_operations_agree_with_numpy(seed, tmp_path):
 @pytest.mark.parametrize("seed", range(2))
 def test_random_chains_through_memory_and_loops_agree_with_numpy(seed, tmp_path):
     programs_routes.check(seed, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_chains_of_words_under_branches_agree_with_numpy(seed, tmp_path):
+    programs_words.check(seed, tmp_path)

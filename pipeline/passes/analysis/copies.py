@@ -1,6 +1,6 @@
 """What a later compiler may find a value to be, once it has unrolled loops, settled branches and forwarded stores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, cached_property, partial
 
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
@@ -55,6 +55,10 @@ class Copies:
         if (test, through) not in self._found:
             self._found[test, through] = affected(self._operands, test, partial(self._originals, through))
         return value in self._found[test, through]
+
+    def sources(self, values: Iterable[SSAValue], through: tuple[str, ...]) -> Container[SSAValue]:
+        """The values, and all that they may be copies of."""
+        return dependents(values, partial(self._originals, through))
 
     def fed_back(self, through: tuple[str, ...]) -> set[tuple[Operation, int]]:
         """The ops of those rows, each with the place of an operand that may be made, by those rows, of its result."""

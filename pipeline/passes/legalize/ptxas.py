@@ -1,4 +1,4 @@
-"""Hide integers from three rewrites that NVIDIA's assembler gets wrong, in CUDA 13.0 and in that driver's Vulkan.
+"""Hide integers from the rewrites that NVIDIA's assembler gets wrong, in CUDA 13.0 and in that driver's Vulkan.
 
 Needs legal scalars, and `kir.while` as the only loop. Another compiler runs before the assembler, and finds values to
 be equal or constant that are not so here. So no rule waits to see a whole pattern.
@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kir
-from ..analysis.copies import PASS_ON, Copies, Test, equal_to, is_long
+from ..analysis.copies import PASS_ON, Copies, Test, equal_to, is_long, made_by
 from ..base import KernelPass, find, walk
 from .hiding import hide_operand, hide_result
+from .signs import compared_both_ways, compared_sizes, limited_negations
 
 _LARGEST = 2**31 - 1
 _MOVES = *PASS_ON, "neg"
@@ -34,12 +35,29 @@ class PinForPtxas(KernelPass):
     def run(self, kernel: kir.KernelOp) -> None:
         ops = find(kernel, kir.ScalarOp)
         copies = Copies(ops)
-        operands = _rotated(ops) + _starts(kernel) + _negated_again(ops, copies)
-        limits = [op for op in ops if _is_short_limit(op, copies)]
+        integers = [op for op in ops if kir.dtype_of(op.operands[-1]).is_integer]
+        operands = _rotated(ops) + _starts(kernel) + _negated_again(ops, copies) + compared_both_ways(integers, copies)
+        results = [op for op in ops if _is_short_limit(op, copies)] + _multiplied_high_words(integers, copies)
+        results += limited_negations(integers, copies) + compared_sizes(integers, copies)
         for op, place in operands:
             hide_operand(op, place)
-        for limit in limits:
-            hide_result(limit)
+        for op in dict.fromkeys(results):
+            hide_result(op)
+
+
+def _multiplied_high_words(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[kir.ScalarOp]:
+    """In a loop it takes `(a * b >> 32) * c` for `a * (b * c)`, to compute the second product once."""
+    words = [op for op in ops if _is_high_word_of_a_product(op, copies)]
+    factors = (value for op in ops if words and op.row.name == "mul" for value in op.operands)
+    multiplied = copies.sources(factors, PASS_ON)
+    return [op for op in words if op.result in multiplied]
+
+
+def _is_high_word_of_a_product(op: kir.ScalarOp, copies: Copies) -> bool:
+    """`_rotated` has the shifts by a variable."""
+    if op.row.name == "shr" and _bits(op.operands[1]) == 32:
+        return copies.may_be(op.operands[0], made_by("mul"), PASS_ON)
+    return op.row.name == "mulhi" and kir.dtype_of(op.result).bits == 32
 
 
 def _is_short_limit(op: kir.ScalarOp, copies: Copies) -> bool:

@@ -94,3 +94,56 @@ kir.kernel @limits() blocks(1) threads(32, 1, 1) {
   %is_less = kir.lt %x, %seven : i1
   %chosen = kir.select %is_less, %x, %seven : i16
 }
+
+// CHECK-LABEL: @compared_both_ways
+kir.kernel @compared_both_ways() blocks(1) threads(32, 1, 1) {
+  %i = kir.host arg<i32>(i) : i32
+  %n = kir.host arg<i32>(n) : i32
+  %other = kir.host arg<u32>(other) : ui32
+  %place = kir.cast %i : ui32
+  %length = kir.cast %n : ui32
+  // CHECK:      %is_less = kir.lt %i, %n
+  // CHECK:      [[PLACE:%\w+]] = kir.xor %place
+  // CHECK-NEXT: %is_within = kir.lt [[PLACE]], %length
+  // CHECK-NEXT: %is_below = kir.lt %place, %other
+  %is_less = kir.lt %i, %n : i1
+  %is_within = kir.lt %place, %length : i1
+  %is_below = kir.lt %place, %other : i1
+}
+
+// CHECK-LABEL: @negations
+kir.kernel @negations() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i32>(x) : i32
+  %y = kir.host arg<i32>(y) : i32
+  // CHECK:      [[MINUS:%\w+]] = kir.xor %minus
+  // CHECK-NEXT: %gap = kir.sub %y, %x
+  // CHECK-NEXT: kir.max %gap, [[MINUS]]
+  %minus = kir.neg %x : i32
+  %gap = kir.sub %y, %x : i32
+  %most = kir.max %gap, %minus : i32
+  // CHECK:      [[SIZE:%\w+]] = kir.xor %size
+  // CHECK-NEXT: kir.lt [[SIZE]], %y
+  %size = kir.abs %x : i32
+  %is_small = kir.lt %size, %y : i1
+  // Nothing compares these.
+  // CHECK-NEXT: kir.abs %y
+  // CHECK-NEXT: kir.neg
+  // CHECK-NEXT: kir.mul
+  %length = kir.abs %y : i32
+  %back = kir.neg %length : i32
+  %product = kir.mul %back, %x : i32
+}
+
+// CHECK-LABEL: @high_words
+kir.kernel @high_words() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<u32>(x) : ui32
+  %y = kir.host arg<u32>(y) : ui32
+  // CHECK:      [[HIGH:%\w+]] = kir.xor %high
+  // CHECK-NEXT: kir.mul [[HIGH]], %y
+  // CHECK-NEXT: %square = kir.mulhi %x, %x
+  // CHECK-NEXT: kir.add %square, %y
+  %high = kir.mulhi %x, %y : ui32
+  %product = kir.mul %high, %y : ui32
+  %square = kir.mulhi %x, %x : ui32
+  %sum = kir.add %square, %y : ui32
+}
