@@ -1,4 +1,4 @@
-"""Chains of 32-bit integers, under branches and in loops, where NVIDIA's assembler joins several operations into one.
+"""Chains, mostly of 32-bit integers, under branches and in loops, where NVIDIA's assembler joins operations.
 
 Each program draws on only a few kinds of step, so that three or four of a kind often meet.
 """
@@ -10,7 +10,7 @@ from programs_typed import INTEGERS, edges
 
 import ruda
 
-WORDS = ("i32", "u32")
+DTYPES = (*[("i32", "u32")] * 4, ("i64", "u64"), ("i32", "u32", "i64", "u64"), ("i16", "u16", "i32"), INTEGERS)
 KINDS = (
     ("({0} + {1})", "({0} - {1})"),
     ("(-{0})", "({1} - {0})"),
@@ -23,8 +23,9 @@ KINDS = (
     ("({0} * {1})", "({0} * {0})"),
     ("{t}(i64({0}) * i64({1}) >> i64(32))", "({0} // {t}({k}))"),
     ("({0} << {t}({k}))", "({0} >> {t}({k}))"),
-    ("({0} << ({1} & {t}(31)))", "({0} >> ({1} & {t}(31)))"),
-    ("{t}(u32({0}) << u32({k}) | u32({1}) >> u32(32 - {k}))", "{t}(u32({0}) >> u32({k}) | u32({0}) << u32(32 - {k}))"),
+    ("({0} << ({1} & {t}({n} - 1)))", "({0} >> ({1} & {t}({n} - 1)))"),
+    ("{t}(u{n}({0}) << u{n}({k}) | u{n}({1}) >> u{n}({n} - {k}))",),
+    ("{t}(u{n}({0}) << u{n}({k}) | u{n}({0}) >> u{n}({n} - {k}))",),
     ("{t}(i8({0} >> {t}({b})))", "{t}(u8({0} >> {t}({b})))", "{t}(i16({0}))", "{t}(u16({0} >> {t}(16)))"),
     ("{t}(np.bitwise_count({0}))",),
     ("{t}({test})", "(-{t}({test}))"),
@@ -42,7 +43,7 @@ class WordProgram(programs_chains.ChainProgram):
         rng = self.rng
         self.steps = [form for kind in rng.sample(KINDS, rng.randint(2, 4)) for form in kind]
         self.branching, self.looping, self.mixing = (rng.choice((0, share)) for share in (0.4, 0.25, 0.3))
-        self.dtypes, self.stores_left = rng.choice((WORDS, WORDS, WORDS, INTEGERS)), MOST_STORES
+        self.dtypes, self.stores_left = rng.choice(DTYPES), MOST_STORES
         return rng.choice(self.dtypes)
 
     def chain(self, name):
@@ -93,7 +94,9 @@ class WordProgram(programs_chains.ChainProgram):
         rng, form = self.rng, self.rng.choice(self.steps)
         first, second = names[-1] if rng.random() < 0.8 else rng.choice(names), self.source_of(dtype, names)
         second = second if second in names else f"i64({second})"
-        fields = {"k": rng.choice((1, 3, 7, 9, 16, 19, 31)), "b": rng.choice((0, 8, 16, 24))}
+        bits = int(dtype[1:])
+        count = rng.choice((1, 3, bits // 2, bits - 1, rng.randrange(1, bits)))
+        fields = {"n": bits, "k": count, "b": rng.randrange(0, bits, 8)}
         test = self.test(dtype, names) if "{test}" in form else ""
         return form.format(f"{dtype}({first})", f"{dtype}({second})", t=dtype, test=test, **fields)
 
