@@ -14,6 +14,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kir
 from ..analysis.copies import PASS_ON, Copies, Test, equal_to, is_long, made_by
+from ..analysis.dependence import around
 from ..base import KernelPass, find, walk
 from .hiding import hide_operand, hide_result
 from .signs import compared_both_ways, compared_sizes, limited_negations
@@ -48,6 +49,7 @@ class PinForPtxas(KernelPass):
 def _multiplied_high_words(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[kir.ScalarOp]:
     """In a loop it takes `(a * b >> 32) * c` for `a * (b * c)`, to compute the second product once."""
     words = [op for op in ops if _is_high_word_of_a_product(op, copies)]
+    words = [op for op in words if any(isinstance(outer, kir.WhileOp) for outer in around(op))]
     factors = (value for op in ops if words and op.row.name == "mul" for value in op.operands)
     multiplied = copies.sources(factors, PASS_ON)
     return [op for op in words if op.result in multiplied]

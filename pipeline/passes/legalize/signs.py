@@ -3,17 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kir
-from ..analysis.copies import PASS_ON, Copies, equal_to
+from ..analysis.copies import PASS_ON, Copies, equal_to, made_by
 
-_SUMS = *PASS_ON, "add", "sub", "neg"
+_ORDERS = "lt", "le"
 
 
 def compared_both_ways(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tuple[Operation, int]]:
     """Under `if x < n`, it takes the unsigned `x < n` to hold too. That may be a bounds check."""
-    tests = [op for op in ops if op.row.name in ("lt", "le")]
+    # Without a sign, a test against zero is one of equality.
+    ordered = (op for op in ops if op.row.name in _ORDERS)
+    tests = [op for op in ordered if _is_signed(op) or not any(map(equal_to(0), op.operands))]
     if len({_is_signed(op) for op in tests}) < 2:
         return []
     by_operands: dict[frozenset[object], list[kir.ScalarOp]] = defaultdict(list)
@@ -34,39 +36,55 @@ def _keys(test: kir.ScalarOp, copies: Copies) -> list[frozenset[object]]:
 
 def limited_negations(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[kir.ScalarOp]:
     """It makes `max(a, x, b)` of `max(max(a, -x), b)`, and so of `m = max(m, -x)` in a loop that it unrolls."""
-    negations = [op for op in ops if _may_be_a_negation(op, copies)]
-    limits = (op for op in ops if negations and _is_signed(op) and _may_be_a_limit(op, copies))
-    limited = copies.sources((value for op in limits for value in op.operands), (*PASS_ON, "add"))
-    return [op for op in negations if op.result in limited]
+    signed = [op for op in ops if _is_signed(op)]
+    limits = [op for row in ("min", "max") for op in _nested(signed, row, copies)]
+    # A test of two values becomes a limit if a choice or a branch then joins them.
+    limits += [op for op in signed if op.row.name in _ORDERS and len(set(map(copies.family, op.operands))) == 1]
+    limited = copies.sources(_operands(limits), (*PASS_ON, "add"))
+    return [op for op in ops if op.result in limited and (_negated(op, copies) or _is_open_difference(op))]
 
 
-def _may_be_a_negation(op: kir.ScalarOp, copies: Copies) -> bool:
-    """A difference becomes one in the round of a loop in which its first operand is zero."""
-    if op.row.name == "mul":
-        return any(copies.may_be(factor, equal_to(-1, 2**32 - 1), PASS_ON) for factor in op.operands)
-    if op.row.name == "sub" and not kir.constant_of(op.operands[0]):
-        return copies.may_be(op.operands[0], equal_to(0), (*_SUMS, "mul", "shl", "min", "max"))
-    return op.row.name == "neg"
+def _nested(ops: Sequence[kir.ScalarOp], row: str, copies: Copies) -> list[kir.ScalarOp]:
+    """The ops of a row that may take or give another's result. A test against zero may become such an op."""
+    limits = [op for op in ops if op.row.name == row]
+    signs = [op for op in ops if limits and op.row.name in _ORDERS and any(map(equal_to(0), op.operands))]
+    limited, is_limit = copies.sources(_operands(limits + signs), PASS_ON), made_by(row)
+    return [
+        op for op in limits if op.result in limited or any(copies.may_be(v, is_limit, PASS_ON) for v in op.operands)
+    ]
 
 
-def _may_be_a_limit(op: kir.ScalarOp, copies: Copies) -> bool:
-    """A test of two values becomes one if a choice or a branch then joins them."""
-    if op.row.name in ("lt", "le"):
-        return len(set(map(copies.family, op.operands))) == 1
-    return op.row.name in ("min", "max")
+def _is_open_difference(op: kir.ScalarOp) -> bool:
+    """It is a negation wherever its first operand turns out to be zero, as in the first round of a loop."""
+    return op.row.name == "sub" and not any(map(kir.constant_of, op.operands))
 
 
 def compared_sizes(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[kir.ScalarOp]:
     """It takes `abs(x)` never to be negative, and `-abs(x)` always."""
-    sizes = [op for op in ops if op.row.name in ("abs", "neg")]
-    tests = (op for op in ops if sizes and op.row.name in ("lt", "le", "eq", "ne", "min", "max"))
-    compared = copies.sources((value for op in tests for value in op.operands), (*_SUMS, "xor", "shr"))
-    return [op for op in sizes if op.result in compared and _may_give_a_size(op, copies)]
+    sizes = [op for op in ops if op.row.name == "abs" or _negated(op, copies)]
+    tests = [op for op in ops if sizes and op.row.name in (*_ORDERS, "eq", "ne", "min", "max")]
+    compared = copies.sources(_operands(tests), (*PASS_ON, "add", "sub", "neg", "xor", "shr"))
+    limits = {frozenset(map(copies.family, op.operands)) for op in tests if op.row.name in ("min", "max")}
+
+    def is_size(op: kir.ScalarOp) -> bool:
+        """A negation can become an `abs` where it meets its operand, in a choice, a branch or a limit."""
+        pairs = [frozenset(map(copies.family, (op.result, value))) for value in _negated(op, copies)]
+        return op.row.name == "abs" or any(len(pair) == 1 or pair in limits for pair in pairs)
+
+    return [op for op in sizes if op.result in compared and is_size(op)]
 
 
-def _may_give_a_size(op: kir.ScalarOp, copies: Copies) -> bool:
-    """A negation that is joined with its operand, as in `-x if x < 0 else x`, can become an `abs`."""
-    return op.row.name == "abs" or copies.family(op.result) is copies.family(op.operands[0])
+def _negated(op: kir.ScalarOp, copies: Copies) -> Sequence[SSAValue]:
+    """The operands whose negation it may give."""
+    if op.row.name == "mul":
+        pairs, is_minus_one = (op.operands, op.operands[::-1]), equal_to(-1, 2**32 - 1)
+        return [a for a, b in pairs if kir.constant_of(a) is None and copies.may_be(b, is_minus_one, PASS_ON)]
+    is_negation = op.row.name == "neg" or (op.row.name == "sub" and equal_to(0)(op.operands[0]))
+    return op.operands[-1:] if is_negation else ()
+
+
+def _operands(ops: Sequence[kir.ScalarOp]) -> list[SSAValue]:
+    return [value for op in ops for value in op.operands]
 
 
 def _is_signed(op: kir.ScalarOp) -> bool:

@@ -111,39 +111,60 @@ kir.kernel @compared_both_ways() blocks(1) threads(32, 1, 1) {
   %is_below = kir.lt %place, %other : i1
 }
 
-// CHECK-LABEL: @negations
-kir.kernel @negations() blocks(1) threads(32, 1, 1) {
+// CHECK-LABEL: @limits
+kir.kernel @limits() blocks(1) threads(32, 1, 1) {
   %x = kir.host arg<i32>(x) : i32
   %y = kir.host arg<i32>(y) : i32
+  %z = kir.host arg<i32>(z) : i32
   // CHECK:      [[MINUS:%\w+]] = kir.xor %minus
-  // CHECK-NEXT: %gap = kir.sub %y, %x
-  // CHECK-NEXT: kir.max %gap, [[MINUS]]
+  // CHECK-NEXT: %inner = kir.max %y, [[MINUS]]
   %minus = kir.neg %x : i32
+  %inner = kir.max %y, %minus : i32
+  %outer = kir.max %inner, %z : i32
+  // A `min` of a `max` is not joined.
+  // CHECK:      %gap = kir.sub %y, %x
+  // CHECK-NEXT: %low = kir.max %z, %gap
   %gap = kir.sub %y, %x : i32
-  %most = kir.max %gap, %minus : i32
+  %low = kir.max %z, %gap : i32
+  %clamped = kir.min %low, %y : i32
+}
+
+// CHECK-LABEL: @sizes
+kir.kernel @sizes() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i32>(x) : i32
+  %y = kir.host arg<i32>(y) : i32
   // CHECK:      [[SIZE:%\w+]] = kir.xor %size
   // CHECK-NEXT: kir.lt [[SIZE]], %y
   %size = kir.abs %x : i32
   %is_small = kir.lt %size, %y : i1
-  // Nothing compares these.
-  // CHECK-NEXT: kir.abs %y
-  // CHECK-NEXT: kir.neg
-  // CHECK-NEXT: kir.mul
+  // CHECK:      [[MINUS:%\w+]] = kir.xor %minus
+  // CHECK-NEXT: kir.max %x, [[MINUS]]
+  %minus = kir.neg %x : i32
+  %greater = kir.max %x, %minus : i32
+  // Nothing compares the first, and the second never meets its operand.
+  // CHECK-NEXT: %length = kir.abs %y
+  // CHECK-NEXT: %back = kir.neg %y
+  // CHECK-NEXT: kir.lt %back, %x
   %length = kir.abs %y : i32
-  %back = kir.neg %length : i32
-  %product = kir.mul %back, %x : i32
+  %back = kir.neg %y : i32
+  %is_behind = kir.lt %back, %x : i1
 }
 
 // CHECK-LABEL: @high_words
 kir.kernel @high_words() blocks(1) threads(32, 1, 1) {
   %x = kir.host arg<u32>(x) : ui32
   %y = kir.host arg<u32>(y) : ui32
-  // CHECK:      [[HIGH:%\w+]] = kir.xor %high
-  // CHECK-NEXT: kir.mul [[HIGH]], %y
-  // CHECK-NEXT: %square = kir.mulhi %x, %x
-  // CHECK-NEXT: kir.add %square, %y
-  %high = kir.mulhi %x, %y : ui32
-  %product = kir.mul %high, %y : ui32
-  %square = kir.mulhi %x, %x : ui32
-  %sum = kir.add %square, %y : ui32
+  // CHECK:      %first = kir.mulhi %x, %x
+  // CHECK-NEXT: %start = kir.mul %first, %y
+  %first = kir.mulhi %x, %x : ui32
+  %start = kir.mul %first, %y : ui32
+  kir.while (%value = %start) {
+    %is_large = kir.lt %x, %value : i1
+    kir.condition %is_large ()
+    // CHECK:      [[HIGH:%\w+]] = kir.xor %high
+    // CHECK-NEXT: kir.mul [[HIGH]], %y
+    %high = kir.mulhi %value, %x : ui32
+    %product = kir.mul %high, %y : ui32
+    kir.yield (%product)
+  }
 }
