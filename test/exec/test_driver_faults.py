@@ -219,6 +219,7 @@ def spun(word, rounds):
     return word
 
 
+TESTS = {"one": lambda v: v == 1, "nothing": lambda v: not v, "sum": lambda v: v + i32(1) == 0}
 LIMITS = {"a number": lambda n, y: i32(y), "an argument": lambda n, y: i32(n), "a constant": lambda n, y: i32(32)}
 SIZES = {
     "abs": abs,
@@ -261,6 +262,22 @@ def test_it_agrees_with_numpy(name):
         launch(program, n, x, y, out := np.zeros(64, i64))
         with np.errstate(all="ignore"):
             assert out.tolist() == [int(i64(program(i, n, x[i], y[i]))) for i in range(64)]
+
+
+@pytest.mark.parametrize("name", TESTS)
+def test_a_complement_under_a_test_of_its_operand(name):
+    @ruda.kernel
+    def mask(test, x, y, out):
+        i = ruda.thread_idx.x
+        word, other = x[i], y[i]
+        out[0, i] = cleared = ~word
+        if test(word):
+            out[1, i] = cleared & other
+
+    (x, y), out = (values.astype(i32) for values in inputs()), np.zeros((2, 64), i32)
+    y |= 6
+    mask[1, 64](TESTS[name], x, y, out)
+    np.testing.assert_array_equal(out, [~x, [~a & b if TESTS[name](a) else 0 for a, b in zip(x, y, strict=True)]])
 
 
 def test_a_signed_test_does_not_stand_in_for_a_bounds_check():

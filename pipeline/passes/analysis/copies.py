@@ -16,6 +16,10 @@ PASS_ON = "select", "cast", "bitcast"
 """The rows whose result may be an operand, in the same type or another."""
 
 
+def is_constant(value: SSAValue) -> bool:
+    return kir.constant_of(value) is not None
+
+
 def is_long(value: SSAValue) -> bool:
     return kir.number_dtype(value) in (I64, U64)
 
@@ -38,7 +42,7 @@ def equal_to(*numbers: int) -> Test:
 
 def _is_variable(value: SSAValue) -> bool:
     """A choice is no copy of its condition."""
-    return kir.constant_of(value) is None and kir.number_dtype(value) is not BOOL
+    return not is_constant(value) and kir.number_dtype(value) is not BOOL
 
 
 class Copies:
@@ -68,16 +72,16 @@ class Copies:
 
     def family(self, value: SSAValue) -> SSAValue:
         """It is the same for any two values that may be copies of one. A constant, which many share, stands alone."""
-        return self._families.find(value)
+        return self._families.get(value, value)
 
     @cached_property
-    def _families(self) -> DisjointSet[SSAValue]:
+    def _families(self) -> dict[SSAValue, SSAValue]:
         copies = dependents(self._operands, lambda value: filter(_is_variable, self._originals(PASS_ON, value)))
         families = DisjointSet(list(copies))
         for original, made in copies.items():
             for copy in made:
                 families.union(original, copy)
-        return families
+        return {value: families.find(value) for value in copies}
 
     def _originals(self, through: tuple[str, ...], value: SSAValue) -> Sequence[SSAValue]:
         if isinstance(value.type, kir.MemoryType):

@@ -15,7 +15,7 @@ from xdsl.ir import SSAValue
 
 from ...core.dtypes import BOOL, I64
 from ...dialects import kir
-from ..analysis.copies import PASS_ON, Copies, equal_to, is_long, made_by
+from ..analysis.copies import PASS_ON, Copies, equal_to, is_constant, is_long, made_by
 from ..base import KernelPass, find
 from .hiding import hide_operand, hide_result
 
@@ -27,7 +27,7 @@ class PinIntegers(KernelPass):
     def run(self, kernel: kir.KernelOp) -> None:
         ops = find(kernel, kir.ScalarOp)
         copies, on_integers = Copies(ops), [op for op in ops if kir.dtype_of(op.operands[-1]).is_integer]
-        operands = [(op, int(_is_constant(op.operands[0]))) for op in _repeated_comparisons(on_integers, copies)]
+        operands = [(op, int(is_constant(op.operands[0]))) for op in _repeated_comparisons(on_integers, copies)]
         operands += [(op, place) for op in on_integers for rule in _RULES for place in rule(op, copies)]
         for op, place in dict.fromkeys(operands):
             hide_operand(op, place)
@@ -209,7 +209,7 @@ def _scaled_comparison(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
         return ()
     may_be = partial(copies.may_be, through=(*PASS_ON, "neg", "xor", "add", "sub"))
     pairs = enumerate((op.operands, op.operands[::-1]))
-    return [place for place, (a, b) in pairs if may_be(a, _IsScaled(copies)) and may_be(b, _is_constant)]
+    return [place for place, (a, b) in pairs if may_be(a, _IsScaled(copies)) and may_be(b, is_constant)]
 
 
 @dataclass(frozen=True)
@@ -221,10 +221,6 @@ class _IsScaled:
         if not (op and is_long(value)):
             return False
         return op.row.name != "add" or len(set(map(self.copies.family, op.operands))) == 1
-
-
-def _is_constant(value: SSAValue) -> bool:
-    return kir.constant_of(value) is not None
 
 
 _UNITS = 1, *(2**bits - 1 for bits in (8, 16, 32, 64))

@@ -17,7 +17,7 @@ from ..analysis.copies import PASS_ON, Copies, Test, equal_to, is_long, made_by
 from ..analysis.dependence import around
 from ..base import KernelPass, find, walk
 from .hiding import hide_operand, hide_result
-from .signs import compared_both_ways, compared_sizes, limited_negations
+from .signs import compared_both_ways, compared_sizes, limited_negations, tested_complements
 
 _LARGEST = 2**31 - 1
 _MOVES = *PASS_ON, "neg"
@@ -37,10 +37,11 @@ class PinForPtxas(KernelPass):
         ops = find(kernel, kir.ScalarOp)
         copies = Copies(ops)
         integers = [op for op in ops if kir.dtype_of(op.operands[-1]).is_integer]
-        operands = _rotated(ops) + _starts(kernel) + _negated_again(ops, copies) + compared_both_ways(integers, copies)
+        operands = _rotated(ops) + _starts(kernel) + _negated_again(ops, copies)
+        operands += compared_both_ways(integers, copies) + tested_complements(integers, copies)
         results = [op for op in ops if _is_short_limit(op, copies)] + _multiplied_high_words(integers, copies)
         results += limited_negations(integers, copies) + compared_sizes(integers, copies)
-        for op, place in operands:
+        for op, place in dict.fromkeys(operands):
             hide_operand(op, place)
         for op in dict.fromkeys(results):
             hide_result(op)

@@ -1,14 +1,19 @@
-"""Finds, among ops on integers, those whose signs NVIDIA's assembler can lose. `pin-for-ptxas` hides them."""
+"""Finds, among ops on integers, those whose signs or complements NVIDIA's assembler can lose.
+
+`pin-for-ptxas` hides them.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from xdsl.ir import Operation, SSAValue
 
+from ...core.dtypes import BOOL
 from ...dialects import kir
-from ..analysis.copies import PASS_ON, Copies, equal_to, made_by
+from ..analysis.copies import PASS_ON, Copies, Test, equal_to, is_constant, made_by
 
 _ORDERS = "lt", "le"
+_IS_MINUS_ONE = equal_to(-1, 2**32 - 1)
 
 
 def compared_both_ways(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tuple[Operation, int]]:
@@ -23,12 +28,12 @@ def compared_both_ways(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tupl
         for key in _keys(op, copies):
             by_operands[key].append(op)
     unsigned = [op for same in by_operands.values() if any(map(_is_signed, same)) for op in same if not _is_signed(op)]
-    return [(op, int(kir.constant_of(op.operands[0]) is not None)) for op in dict.fromkeys(unsigned)]
+    return [(op, int(is_constant(op.operands[0]))) for op in dict.fromkeys(unsigned)]
 
 
 def _keys(test: kir.ScalarOp, copies: Copies) -> list[frozenset[object]]:
     """Two tests may be of the same numbers if they share one. `x <= 31` becomes `x < 32`."""
-    families = [copies.family(value) for value in test.operands if kir.constant_of(value) is None]
+    families = [copies.family(value) for value in test.operands if not is_constant(value)]
     numbers = [int(number) for value in test.operands if (number := kir.constant_of(value)) is not None]
     bits = min(kir.dtype_of(test.operands[0]).bits, 32)
     return [frozenset((*families, *((number + step) % 2**bits for number in numbers))) for step in (0, 1)]
@@ -77,10 +82,41 @@ def compared_sizes(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[kir.Scal
 def _negated(op: kir.ScalarOp, copies: Copies) -> Sequence[SSAValue]:
     """The operands whose negation it may give."""
     if op.row.name == "mul":
-        pairs, is_minus_one = (op.operands, op.operands[::-1]), equal_to(-1, 2**32 - 1)
-        return [a for a, b in pairs if kir.constant_of(a) is None and copies.may_be(b, is_minus_one, PASS_ON)]
+        pairs = op.operands, op.operands[::-1]
+        return [a for a, b in pairs if not is_constant(a) and copies.may_be(b, _IS_MINUS_ONE, PASS_ON)]
     is_negation = op.row.name == "neg" or (op.row.name == "sub" and equal_to(0)(op.operands[0]))
     return op.operands[-1:] if is_negation else ()
+
+
+def tested_complements(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tuple[Operation, int]]:
+    """Under `if x == 5`, it puts 5 for `~x`. An earlier compiler makes such a test of `x + 1 == 6` too."""
+    families = {copies.family(value) for op in ops for value in _complemented(op, copies)}
+
+    def is_complemented(value: SSAValue) -> bool:
+        return not is_constant(value) and copies.family(value) in families
+
+    tested = [(op, place) for op in ops if families for place in _tested_for_a_constant(op, copies)]
+    through = *PASS_ON, "add", "sub", "xor"
+    return [(op, place) for op, place in tested if copies.may_be(op.operands[place], is_complemented, through)]
+
+
+def _complemented(op: kir.ScalarOp, copies: Copies) -> Sequence[SSAValue]:
+    """The operands whose complement it may give."""
+    pairs = {"xor": (op.operands, op.operands[::-1]), "sub": (op.operands[::-1],)}.get(op.row.name, ())
+    return [a for a, b in pairs if copies.may_be(b, _IS_MINUS_ONE, PASS_ON)]
+
+
+def _tested_for_a_constant(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
+    if op.row.name == "cast":
+        return (0,) if kir.dtype_of(op.result) is BOOL else ()
+    if op.row.name in ("eq", "ne"):
+        is_limit: Test = is_constant
+    elif op.row.name in _ORDERS and not _is_signed(op):
+        is_limit = equal_to(0, 1)
+    else:
+        return ()
+    pairs = enumerate((op.operands, op.operands[::-1]))
+    return [place for place, (a, b) in pairs if not is_constant(a) and copies.may_be(b, is_limit, PASS_ON)]
 
 
 def _operands(ops: Sequence[kir.ScalarOp]) -> list[SSAValue]:

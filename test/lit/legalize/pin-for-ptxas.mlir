@@ -168,3 +168,20 @@ kir.kernel @high_words() blocks(1) threads(32, 1, 1) {
     kir.yield (%product)
   }
 }
+
+// CHECK-LABEL: @complements
+kir.kernel @complements() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i32>(x) : i32
+  %y = kir.host arg<i32>(y) : i32
+  %ones = kir.const -1 : i32
+  %five = kir.const 5 : i32
+  %others = kir.xor %x, %ones : i32
+  // CHECK:      %others = kir.xor %x, %ones
+  // CHECK:      [[X:%\w+]] = kir.xor %x
+  // CHECK-NEXT: kir.eq [[X]], %five
+  // CHECK-NEXT: kir.eq %y, %five
+  // CHECK-NEXT: kir.eq %x, %y
+  %is_five = kir.eq %x, %five : i1
+  %is_also_five = kir.eq %y, %five : i1
+  %are_equal = kir.eq %x, %y : i1
+}
