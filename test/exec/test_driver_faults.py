@@ -212,6 +212,14 @@ def compared_twice(outer, inner, limit):
     return program
 
 
+def distance(a, b):
+    return b - a if a - b < 0 else a - b
+
+
+def among_three(minus):
+    return lambda i, n, x, y: max(max(i32(x >> 32), minus(i32(x), i32(y))), i32(x >> 16))
+
+
 def spun(word, rounds):
     """Too long to become a choice of values."""
     for _ in range(rounds * 4):
@@ -225,11 +233,31 @@ SIZES = {
     "abs": abs,
     "a choice": lambda v: -v if v < 0 else v,
     "max": lambda v: max(v, -v),
+    "a choice of a complement": lambda v: ~v + 1 if v < 0 else v,
+    "max of a complement": lambda v: max(v, ~(v - 1)),
+    "an xor first": lambda v: (v ^ v >> 31) - (v >> 31),
+    "an xor last": lambda v: v + (v >> 31) ^ v >> 31,
+    "a chosen factor": lambda v: v * (i32(-1) if v < 0 else i32(1)),
+    "a shifted factor": lambda v: v * (v >> 31 | 1),
+    "its two parts": lambda v: max(v, i32(0)) - min(v, i32(0)),
+    "differences": lambda v: distance(v ^ i32(1), v & i32(2**30) | i32(1)),
+}
+MINUSES = {
+    "a complement and one": lambda v, w: ~v + 1,
+    "a complement of one less": lambda v, w: ~(v - 1),
+    "a difference from minus one": lambda v, w: -1 - v + 1,
+    "offsets that cancel": lambda v, w: 5 - v - 5,
+    "a negative factor": lambda v, w: v * -2,
+    "an unsigned factor": lambda v, w: i32(u32(v) * u32(2**32 - 2)),
+    "a product": lambda v, w: -v * w,
+    "a shift": lambda v, w: -v << 2,
+    "xors that cancel": lambda v, w: -v ^ w ^ w,
 }
 PROGRAMS |= {
     "greatest of three": lambda i, n, x, y: max(max(-i32(x), i32(x >> 32)), i32(x) * i32(y)),
     "greatest of three, turned": lambda i, n, x, y: max(max(i32(x >> 32), -i32(x)), i32(x) * i32(y)),
     "least of three": lambda i, n, x, y: min(min(i32(x) * i32(y), i32(x) * i32(-1)), i32(x >> 32)),
+    **{f"greatest with {name}": among_three(minus) for name, minus in MINUSES.items()},
     "greatest negation": greatest_negation,
     "greatest by branches": greatest_by_branches,
     "scores with gaps": scores_with_gaps,

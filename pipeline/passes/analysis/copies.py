@@ -1,7 +1,7 @@
 """What a later compiler may find a value to be, once it has unrolled loops, settled branches and forwarded stores."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.utils.disjoint_set import DisjointSet
@@ -11,6 +11,7 @@ from ...dialects import kir
 from .dependence import affected, cycles, dependents
 
 Test = Callable[[SSAValue], object]
+Links = Callable[[SSAValue], Sequence[SSAValue]]
 
 PASS_ON = "select", "cast", "bitcast"
 """The rows whose result may be an operand, in the same type or another."""
@@ -40,6 +41,10 @@ def equal_to(*numbers: int) -> Test:
     return test
 
 
+IS_MINUS_ONE = equal_to(-1, 2**32 - 1)
+"""Or it is once it has been cut to a word."""
+
+
 def _is_variable(value: SSAValue) -> bool:
     """A choice is no copy of its condition."""
     return not is_constant(value) and kir.number_dtype(value) is not BOOL
@@ -53,6 +58,7 @@ class Copies:
         # A loop finds its exit by a search of its body.
         self._exit_of: Callable[[kir.WhileOp], kir.ConditionOp] = cache(lambda loop: loop.exit)
         self._found: dict[tuple[Test, tuple[str, ...]], set[SSAValue]] = {}
+        self._families = cache(self._find_families)
 
     def may_be(self, value: SSAValue, test: Test, through: tuple[str, ...] = ()) -> bool:
         """An op of a row in `through` counts as a copy of each operand. Each new `test` searches the kernel."""
@@ -70,13 +76,18 @@ class Copies:
         ops = filter(None, (kir.defined_by(value, *through) for value in leaders))
         return {(op, at) for op in ops for at, value in enumerate(op.operands) if leaders[value] is leaders[op.result]}
 
-    def family(self, value: SSAValue) -> SSAValue:
-        """It is the same for any two values that may be copies of one. A constant, which many share, stands alone."""
-        return self._families.get(value, value)
+    def family(self, value: SSAValue, links: Links = lambda value: ()) -> SSAValue:
+        """It is the same for any two values that may be copies of one. A constant, which many share, stands alone.
 
-    @cached_property
-    def _families(self) -> dict[SSAValue, SSAValue]:
-        copies = dependents(self._operands, lambda value: filter(_is_variable, self._originals(PASS_ON, value)))
+        A value also counts as a copy of its `links`. Each new such function searches the kernel.
+        """
+        return self._families(links).get(value, value)
+
+    def _find_families(self, links: Links) -> dict[SSAValue, SSAValue]:
+        def originals(value: SSAValue) -> list[SSAValue]:
+            return [*filter(_is_variable, self._originals(PASS_ON, value)), *links(value)]
+
+        copies = dependents(self._operands, originals)
         families = DisjointSet(list(copies))
         for original, made in copies.items():
             for copy in made:

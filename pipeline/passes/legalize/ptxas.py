@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import kir
-from ..analysis.copies import PASS_ON, Copies, Test, equal_to, is_long, made_by
+from ..analysis.copies import IS_MINUS_ONE, PASS_ON, Copies, Test, equal_to, is_long, made_by
 from ..analysis.dependence import around
 from ..base import KernelPass, find, walk
 from .hiding import hide_operand, hide_result
-from .signs import compared_both_ways, compared_sizes, limited_negations, tested_complements
+from .signs import compared_both_ways, limited_negations, tested_complements
+from .sizes import compared_sizes
 
 _LARGEST = 2**31 - 1
 _MOVES = *PASS_ON, "neg"
@@ -110,7 +111,7 @@ def _may_negate(op: kir.ScalarOp, place: int, copies: Copies) -> bool:
     if not dtype.is_integer or dtype.bits < 32:
         return False
     if name in ("mul", "xor"):
-        return copies.may_be(op.operands[1 - place], equal_to(-1, 2**32 - 1), PASS_ON)
+        return copies.may_be(op.operands[1 - place], IS_MINUS_ONE, PASS_ON)
     return (name, place) in (("neg", 0), ("sub", 1))
 
 

@@ -10,10 +10,10 @@ from xdsl.ir import Operation, SSAValue
 
 from ...core.dtypes import BOOL
 from ...dialects import kir
-from ..analysis.copies import PASS_ON, Copies, Test, equal_to, is_constant, made_by
+from ..analysis.copies import IS_MINUS_ONE, PASS_ON, Copies, Test, equal_to, is_constant, made_by
 
 _ORDERS = "lt", "le"
-_IS_MINUS_ONE = equal_to(-1, 2**32 - 1)
+_ARITHMETIC = *PASS_ON, "add", "sub", "neg", "mul", "shl", "and", "or", "xor"
 
 
 def compared_both_ways(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tuple[Operation, int]]:
@@ -40,13 +40,22 @@ def _keys(test: kir.ScalarOp, copies: Copies) -> list[frozenset[object]]:
 
 
 def limited_negations(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[kir.ScalarOp]:
-    """It makes `max(a, x, b)` of `max(max(a, -x), b)`, and so of `m = max(m, -x)` in a loop that it unrolls."""
+    """It makes `max(a, x, b)` of `max(max(a, -x), b)`, and so of `m = max(m, -x)` in a loop that it unrolls.
+
+    `x * -2`, `-x << 2` and `~x + 1` end in a negation too, so any minus in a limit's arithmetic counts.
+    """
     signed = [op for op in ops if _is_signed(op)]
     limits = [op for row in ("min", "max") for op in _nested(signed, row, copies)]
     # A test of two values becomes a limit if a choice or a branch then joins them.
     limits += [op for op in signed if op.row.name in _ORDERS and len(set(map(copies.family, op.operands))) == 1]
-    limited = copies.sources(_operands(limits), (*PASS_ON, "add"))
-    return [op for op in ops if op.result in limited and (_negated(op, copies) or _is_open_difference(op))]
+    limited = copies.sources(_operands(limits), _ARITHMETIC)
+    steps = [op for op in ops if op.result in limited]
+    minuses = [op for op in steps if _has_minus(op, copies)]
+    # A complement passes through the xor that hides it, so the sum that makes a negation of it is hidden too.
+    complements = {op.result for op in minuses if _complemented(op, copies)}
+    sums = [op for op in steps if complements and op.row.name in ("add", "sub")]
+    is_complement = complements.__contains__
+    return minuses + [op for op in sums if copies.may_be(op.result, is_complement, _ARITHMETIC)]
 
 
 def _nested(ops: Sequence[kir.ScalarOp], row: str, copies: Copies) -> list[kir.ScalarOp]:
@@ -59,33 +68,18 @@ def _nested(ops: Sequence[kir.ScalarOp], row: str, copies: Copies) -> list[kir.S
     ]
 
 
-def _is_open_difference(op: kir.ScalarOp) -> bool:
-    """It is a negation wherever its first operand turns out to be zero, as in the first round of a loop."""
-    return op.row.name == "sub" and not any(map(kir.constant_of, op.operands))
+def _has_minus(op: kir.ScalarOp, copies: Copies) -> bool:
+    if op.row.name in ("mul", "quot", "xor"):
+        return any(copies.may_be(value, _is_negative, _ARITHMETIC) for value in op.operands)
+    return op.row.name in ("sub", "neg") and not is_constant(op.operands[-1])
 
 
-def compared_sizes(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[kir.ScalarOp]:
-    """It takes `abs(x)` never to be negative, and `-abs(x)` always."""
-    sizes = [op for op in ops if op.row.name == "abs" or _negated(op, copies)]
-    tests = [op for op in ops if sizes and op.row.name in (*_ORDERS, "eq", "ne", "min", "max")]
-    compared = copies.sources(_operands(tests), (*PASS_ON, "add", "sub", "neg", "xor", "shr"))
-    limits = {frozenset(map(copies.family, op.operands)) for op in tests if op.row.name in ("min", "max")}
-
-    def is_size(op: kir.ScalarOp) -> bool:
-        """A negation can become an `abs` where it meets its operand, in a choice, a branch or a limit."""
-        pairs = [frozenset(map(copies.family, (op.result, value))) for value in _negated(op, copies)]
-        return op.row.name == "abs" or any(len(pair) == 1 or pair in limits for pair in pairs)
-
-    return [op for op in sizes if op.result in compared and is_size(op)]
-
-
-def _negated(op: kir.ScalarOp, copies: Copies) -> Sequence[SSAValue]:
-    """The operands whose negation it may give."""
-    if op.row.name == "mul":
-        pairs = op.operands, op.operands[::-1]
-        return [a for a, b in pairs if not is_constant(a) and copies.may_be(b, _IS_MINUS_ONE, PASS_ON)]
-    is_negation = op.row.name == "neg" or (op.row.name == "sub" and equal_to(0)(op.operands[0]))
-    return op.operands[-1:] if is_negation else ()
+def _is_negative(value: SSAValue) -> bool:
+    """A constant, in a word or in its own type. An earlier compiler may work one out of `k - 3`."""
+    if isinstance(number := kir.constant_of(value), int):
+        return number < 0 or bool(number & 2**31)
+    difference = kir.defined_by(value, "sub")
+    return difference is not None and is_constant(difference.operands[1])
 
 
 def tested_complements(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tuple[Operation, int]]:
@@ -103,7 +97,7 @@ def tested_complements(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tupl
 def _complemented(op: kir.ScalarOp, copies: Copies) -> Sequence[SSAValue]:
     """The operands whose complement it may give."""
     pairs = {"xor": (op.operands, op.operands[::-1]), "sub": (op.operands[::-1],)}.get(op.row.name, ())
-    return [a for a, b in pairs if copies.may_be(b, _IS_MINUS_ONE, PASS_ON)]
+    return [a for a, b in pairs if copies.may_be(b, IS_MINUS_ONE, PASS_ON)]
 
 
 def _tested_for_a_constant(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:

@@ -111,8 +111,8 @@ kir.kernel @compared_both_ways() blocks(1) threads(32, 1, 1) {
   %is_below = kir.lt %place, %other : i1
 }
 
-// CHECK-LABEL: @limits
-kir.kernel @limits() blocks(1) threads(32, 1, 1) {
+// CHECK-LABEL: @nested_limits
+kir.kernel @nested_limits() blocks(1) threads(32, 1, 1) {
   %x = kir.host arg<i32>(x) : i32
   %y = kir.host arg<i32>(y) : i32
   %z = kir.host arg<i32>(z) : i32
@@ -127,6 +127,29 @@ kir.kernel @limits() blocks(1) threads(32, 1, 1) {
   %gap = kir.sub %y, %x : i32
   %low = kir.max %z, %gap : i32
   %clamped = kir.min %low, %y : i32
+}
+
+// CHECK-LABEL: @minuses
+kir.kernel @minuses() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i32>(x) : i32
+  %y = kir.host arg<i32>(y) : i32
+  %z = kir.host arg<i32>(z) : i32
+  %one = kir.const 1 : i32
+  %ones = kir.const -1 : i32
+  %factor = kir.const -2 : i32
+  // CHECK:      [[PENALTY:%\w+]] = kir.xor %penalty
+  // CHECK-NEXT: %double = kir.shl [[PENALTY]], %one
+  %penalty = kir.mul %x, %factor : i32
+  %double = kir.shl %penalty, %one : i32
+  // CHECK:      [[MINUS:%\w+]] = kir.xor %minus
+  // CHECK-NEXT: %product = kir.mul %x, %z
+  // CHECK-NEXT: %inner = kir.max %double, [[MINUS]]
+  // CHECK-NEXT: kir.max %inner, %product
+  %others = kir.xor %y, %ones : i32
+  %minus = kir.add %others, %one : i32
+  %product = kir.mul %x, %z : i32
+  %inner = kir.max %double, %minus : i32
+  %outer = kir.max %inner, %product : i32
 }
 
 // CHECK-LABEL: @sizes
@@ -148,6 +171,27 @@ kir.kernel @sizes() blocks(1) threads(32, 1, 1) {
   %length = kir.abs %y : i32
   %back = kir.neg %y : i32
   %is_behind = kir.lt %back, %x : i1
+}
+
+// CHECK-LABEL: @sizes_by_other_means
+kir.kernel @sizes_by_other_means() blocks(1) threads(32, 1, 1) {
+  %x = kir.host arg<i32>(x) : i32
+  %y = kir.host arg<i32>(y) : i32
+  %top = kir.const 31 : i32
+  %sign = kir.shr %x, %top : i32
+  // CHECK:      [[TURNED:%\w+]] = kir.xor %turned
+  // CHECK-NEXT: %size = kir.sub [[TURNED]], %sign
+  // CHECK-NEXT: %mixed = kir.xor %y, %sign
+  // CHECK-NEXT: kir.lt %size, %mixed
+  %turned = kir.xor %x, %sign : i32
+  %size = kir.sub %turned, %sign : i32
+  %mixed = kir.xor %y, %sign : i32
+  %is_small = kir.lt %size, %mixed : i1
+  // CHECK:      [[BACK:%\w+]] = kir.xor %back
+  // CHECK-NEXT: kir.max %forth, [[BACK]]
+  %forth = kir.sub %x, %y : i32
+  %back = kir.sub %y, %x : i32
+  %distance = kir.max %forth, %back : i32
 }
 
 // CHECK-LABEL: @high_words
