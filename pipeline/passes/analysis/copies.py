@@ -1,5 +1,6 @@
 """What a later compiler may find a value to be, once it has unrolled loops, settled branches and forwarded stores."""
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, partial
 
@@ -8,10 +9,11 @@ from xdsl.utils.disjoint_set import DisjointSet
 
 from ...core.dtypes import BOOL, I64, U64
 from ...dialects import kir
-from .dependence import affected, cycles, dependents
+from .dependence import cycles, dependents, reached
 
 Test = Callable[[SSAValue], object]
 Links = Callable[[SSAValue], Sequence[SSAValue]]
+Place = tuple[Operation, int]
 
 PASS_ON = "select", "cast", "bitcast"
 """The rows whose result may be an operand, in the same type or another."""
@@ -51,30 +53,35 @@ def _is_variable(value: SSAValue) -> bool:
 
 
 class Copies:
-    """Traces the operands of some ops back to the values that they may be copies of."""
+    """Traces the operands of some ops back to the values that they may be copies of.
+
+    It searches as it is asked, so the ops that it traces through must not change meanwhile.
+    """
 
     def __init__(self, ops: Sequence[kir.ScalarOp]) -> None:
         self._operands = [value for op in ops for value in op.operands]
         # A loop finds its exit by a search of its body.
         self._exit_of: Callable[[kir.WhileOp], kir.ConditionOp] = cache(lambda loop: loop.exit)
-        self._found: dict[tuple[Test, tuple[str, ...]], set[SSAValue]] = {}
+        self._answers: dict[tuple[Test, tuple[str, ...]], dict[SSAValue, bool]] = defaultdict(dict)
         self._families = cache(self._find_families)
 
     def may_be(self, value: SSAValue, test: Test, through: tuple[str, ...] = ()) -> bool:
-        """An op of a row in `through` counts as a copy of each operand. Each new `test` searches the kernel."""
-        if (test, through) not in self._found:
-            self._found[test, through] = affected(self._operands, test, partial(self._originals, through))
-        return value in self._found[test, through]
+        """An op of a row in `through` counts as a copy of each operand. No value is searched twice for one `test`."""
+        answers = self._answers[test, through]
+        if value not in answers:
+            users = dependents([value], lambda source: () if source in answers else self._originals(through, source))
+            found = reached((one for one in users if (answers[one] if one in answers else test(one))), users)
+            answers.update((one, one in found) for one in users)
+        return answers[value]
 
     def sources(self, values: Iterable[SSAValue], through: tuple[str, ...]) -> Container[SSAValue]:
         """The values, and all that they may be copies of."""
         return dependents(values, partial(self._originals, through))
 
-    def fed_back(self, through: tuple[str, ...]) -> set[tuple[Operation, int]]:
-        """The ops of those rows, each with the place of an operand that may be made, by those rows, of its result."""
-        leaders = cycles(self._operands, partial(self._originals, through))
-        ops = filter(None, (kir.defined_by(value, *through) for value in leaders))
-        return {(op, at) for op in ops for at, value in enumerate(op.operands) if leaders[value] is leaders[op.result]}
+    def fed_back(self, places: Sequence[Place], through: tuple[str, ...]) -> list[Place]:
+        """Those operands that may be made, by the rows in `through`, of their own op's result."""
+        leaders = cycles((op.results[0] for op, _ in places), partial(self._originals, through))
+        return [(op, at) for op, at in places if leaders.get(op.operands[at]) is leaders[op.results[0]]]
 
     def family(self, value: SSAValue, links: Links = lambda value: ()) -> SSAValue:
         """It is the same for any two values that may be copies of one. A constant, which many share, stands alone.

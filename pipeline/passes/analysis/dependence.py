@@ -59,14 +59,15 @@ def dependents(
     return users
 
 
-def affected(
-    values: Iterable[SSAValue],
-    is_cause: Callable[[SSAValue], object],
-    inputs: Callable[[SSAValue], Iterable[SSAValue]] = _inputs,
-) -> set[SSAValue]:
+def affected(values: Iterable[SSAValue], is_cause: Callable[[SSAValue], object]) -> set[SSAValue]:
     """Of the values and their sources, the causes and all that depend on one. One search so serves many questions."""
-    users = dependents(values, inputs)
-    found, pending = set(), list(filter(is_cause, users))
+    users = dependents(values, _inputs)
+    return reached(filter(is_cause, users), users)
+
+
+def reached(causes: Iterable[SSAValue], users: dict[SSAValue, list[SSAValue]]) -> set[SSAValue]:
+    """The causes, their users, and so on."""
+    found, pending = set(), list(causes)
     while pending:
         if (value := pending.pop()) not in found:
             found.add(value)

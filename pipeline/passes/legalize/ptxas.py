@@ -38,9 +38,9 @@ class PinForPtxas(KernelPass):
         ops = find(kernel, kir.ScalarOp)
         copies = Copies(ops)
         integers = [op for op in ops if kir.dtype_of(op.operands[-1]).is_integer]
-        operands = _rotated(ops) + _starts(kernel) + _negated_again(ops, copies)
+        operands = _rotated(ops) + _starts(kernel) + _negated_again(integers, copies)
         operands += compared_both_ways(integers, copies) + tested_complements(integers, copies)
-        results = [op for op in ops if _is_short_limit(op, copies)] + _multiplied_high_words(integers, copies)
+        results = [op for op in integers if _is_short_limit(op, copies)] + _multiplied_high_words(integers, copies)
         results += limited_negations(integers, copies) + compared_sizes(integers, copies)
         for op, place in dict.fromkeys(operands):
             hide_operand(op, place)
@@ -71,7 +71,7 @@ def _is_short_limit(op: kir.ScalarOp, copies: Copies) -> bool:
         limited = set(test.operands) & set(op.operands) if test else set()
     else:
         limited = set(op.operands) if op.row.name in ("min", "max") else set()
-    return kir.dtype_of(op.result).is_integer and any(copies.may_be(value, _is_short) for value in limited)
+    return any(copies.may_be(value, _is_short) for value in limited)
 
 
 def _is_short(value: SSAValue) -> bool:
@@ -100,19 +100,15 @@ def _is_near_largest(value: SSAValue) -> bool:
 
 def _negated_again(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tuple[Operation, int]]:
     """What a loop may keep negating. An earlier compiler can work out a constant that `_starts` does not see."""
-    negated = [(op, place) for op in ops for place in range(len(op.operands)) if _may_negate(op, place, copies)]
-    fed_back = copies.fed_back((*_MOVES, "add", "sub", "mul", "xor")) if negated else ()
-    return [operand for operand in negated if operand in fed_back]
+    negated = [(op, place) for op in ops for place in _negated_places(op, copies) if kir.dtype_of(op.result).bits >= 32]
+    return copies.fed_back(negated, (*_MOVES, "add", "sub", "mul", "xor"))
 
 
-def _may_negate(op: kir.ScalarOp, place: int, copies: Copies) -> bool:
-    """Or complement."""
-    dtype, name = kir.dtype_of(op.result), op.row.name
-    if not dtype.is_integer or dtype.bits < 32:
-        return False
-    if name in ("mul", "xor"):
-        return copies.may_be(op.operands[1 - place], IS_MINUS_ONE, PASS_ON)
-    return (name, place) in (("neg", 0), ("sub", 1))
+def _negated_places(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
+    """Or complemented."""
+    if op.row.name in ("mul", "xor"):
+        return [place for place in (0, 1) if copies.may_be(op.operands[1 - place], IS_MINUS_ONE, PASS_ON)]
+    return {"neg": (0,), "sub": (1,)}.get(op.row.name, ())
 
 
 def _rotated(ops: Sequence[kir.ScalarOp]) -> list[tuple[Operation, int]]:
