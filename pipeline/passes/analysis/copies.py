@@ -9,11 +9,10 @@ from xdsl.utils.disjoint_set import DisjointSet
 
 from ...core.dtypes import BOOL, I64, U64
 from ...dialects import kir
-from .dependence import cycles, dependents, reached
+from .dependence import cycles, dependents
 
 Test = Callable[[SSAValue], object]
 Links = Callable[[SSAValue], Sequence[SSAValue]]
-Place = tuple[Operation, int]
 
 PASS_ON = "select", "cast", "bitcast"
 """The rows whose result may be an operand, in the same type or another."""
@@ -70,15 +69,22 @@ class Copies:
         answers = self._answers[test, through]
         if value not in answers:
             users = dependents([value], lambda source: () if source in answers else self._originals(through, source))
-            found = reached((one for one in users if (answers[one] if one in answers else test(one))), users)
+            causes = (one for one in users if (answers[one] if one in answers else test(one)))
+            found = dependents(causes, users.__getitem__)
             answers.update((one, one in found) for one in users)
         return answers[value]
+
+    def beside(self, op: kir.ScalarOp, test: Test) -> list[int]:
+        """The places of those of its two operands whose other may pass the test."""
+        return [place for place in (0, 1) if self.may_be(op.operands[1 - place], test, PASS_ON)]
 
     def sources(self, values: Iterable[SSAValue], through: tuple[str, ...]) -> Container[SSAValue]:
         """The values, and all that they may be copies of."""
         return dependents(values, partial(self._originals, through))
 
-    def fed_back(self, places: Sequence[Place], through: tuple[str, ...]) -> list[Place]:
+    def fed_back(
+        self, places: Sequence[tuple[Operation, int]], through: tuple[str, ...]
+    ) -> list[tuple[Operation, int]]:
         """Those operands that may be made, by the rows in `through`, of their own op's result."""
         leaders = cycles((op.results[0] for op, _ in places), partial(self._originals, through))
         return [(op, at) for op, at in places if leaders.get(op.operands[at]) is leaders[op.results[0]]]

@@ -62,17 +62,7 @@ def dependents(
 def affected(values: Iterable[SSAValue], is_cause: Callable[[SSAValue], object]) -> set[SSAValue]:
     """Of the values and their sources, the causes and all that depend on one. One search so serves many questions."""
     users = dependents(values, _inputs)
-    return reached(filter(is_cause, users), users)
-
-
-def reached(causes: Iterable[SSAValue], users: dict[SSAValue, list[SSAValue]]) -> set[SSAValue]:
-    """The causes, their users, and so on."""
-    found, pending = set(), list(causes)
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += users[value]
-    return found
+    return set(dependents(filter(is_cause, users), users.__getitem__))
 
 
 def cycles(values: Iterable[SSAValue], inputs: Callable[[SSAValue], Iterable[SSAValue]]) -> dict[SSAValue, SSAValue]:

@@ -38,7 +38,7 @@ class PinForPtxas(KernelPass):
         ops = find(kernel, kir.ScalarOp)
         copies = Copies(ops)
         integers = [op for op in ops if kir.dtype_of(op.operands[-1]).is_integer]
-        operands = _rotated(ops) + _starts(kernel) + _negated_again(integers, copies)
+        operands = _rotated(ops, copies) + _starts(kernel) + _negated_again(integers, copies)
         operands += compared_both_ways(integers, copies) + tested_complements(integers, copies)
         results = [op for op in integers if _is_short_limit(op, copies)] + _multiplied_high_words(integers, copies)
         results += limited_negations(integers, copies) + compared_sizes(integers, copies)
@@ -107,18 +107,17 @@ def _negated_again(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tuple[Op
 def _negated_places(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
     """Or complemented."""
     if op.row.name in ("mul", "xor"):
-        return [place for place in (0, 1) if copies.may_be(op.operands[1 - place], IS_MINUS_ONE, PASS_ON)]
+        return copies.beside(op, IS_MINUS_ONE)
     return {"neg": (0,), "sub": (1,)}.get(op.row.name, ())
 
 
-def _rotated(ops: Sequence[kir.ScalarOp]) -> list[tuple[Operation, int]]:
+def _rotated(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tuple[Operation, int]]:
     """It makes a rotation of any 64-bit sum or difference of `x << n` and `x >> 64 - n`, signed or not.
 
     Either one goes 32 bits or more to the left, or the other more than 32 to the right. An index's shift does neither,
     and nor does taking the high word of a product.
     """
     long = [op for op in ops if is_long(op.operands[0])]
-    copies = Copies(long)
     lefts, rights = _shifts(long, ("shl", "mul"), 32, copies), _shifts(long, ("shr", "quot", "mulhi"), 33, copies)
     has_far_left = any(lefts.values())
     shifted: list[tuple[Operation, int]] = [(op, 0) for op, is_far in rights.items() if is_far or has_far_left]

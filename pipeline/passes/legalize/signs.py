@@ -96,8 +96,8 @@ def tested_complements(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[tupl
 
 def _complemented(op: kir.ScalarOp, copies: Copies) -> Sequence[SSAValue]:
     """The operands whose complement it may give."""
-    pairs = {"xor": (op.operands, op.operands[::-1]), "sub": (op.operands[::-1],)}.get(op.row.name, ())
-    return [a for a, b in pairs if copies.may_be(b, IS_MINUS_ONE, PASS_ON)]
+    places = {"xor": (0, 1), "sub": (1,)}.get(op.row.name)
+    return [op.operands[place] for place in copies.beside(op, IS_MINUS_ONE) if place in places] if places else ()
 
 
 def _tested_for_a_constant(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
@@ -109,8 +109,7 @@ def _tested_for_a_constant(op: kir.ScalarOp, copies: Copies) -> Sequence[int]:
         is_limit = equal_to(0, 1)
     else:
         return ()
-    pairs = enumerate((op.operands, op.operands[::-1]))
-    return [place for place, (a, b) in pairs if not is_constant(a) and copies.may_be(b, is_limit, PASS_ON)]
+    return [place for place in copies.beside(op, is_limit) if not is_constant(op.operands[place])]
 
 
 def _operands(ops: Sequence[kir.ScalarOp]) -> list[SSAValue]:

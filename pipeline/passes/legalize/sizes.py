@@ -35,8 +35,7 @@ def compared_sizes(ops: Sequence[kir.ScalarOp], copies: Copies) -> list[kir.Scal
 def _negated(op: kir.ScalarOp, copies: Copies) -> Sequence[SSAValue]:
     """The operands whose negation it may give, or that and a constant."""
     if op.row.name in ("mul", "xor"):
-        pairs = op.operands, op.operands[::-1]
-        return [a for a, b in pairs if not is_constant(a) and copies.may_be(b, IS_MINUS_ONE, PASS_ON)]
+        return [op.operands[place] for place in copies.beside(op, IS_MINUS_ONE) if not is_constant(op.operands[place])]
     is_negation = op.row.name == "neg" or (op.row.name == "sub" and is_constant(op.operands[0]))
     return op.operands[-1:] if is_negation else ()
 
