@@ -13,6 +13,8 @@ from ruda import tile
 
 from .harness import Benchmark, Race, wall_clock
 
+SPIN_SECONDS = 0.05
+
 rng = np.random.default_rng(0)
 
 
@@ -21,9 +23,16 @@ def hardware() -> str:
     return f"{llvm.get_host_cpu_name()}, {numba.get_num_threads()} threads, {peers}"
 
 
+def settled_clock(work) -> float:
+    """The other side's threads spin for a while after its last launch, so the work runs untimed until they sleep."""
+    end = time.perf_counter() + SPIN_SECONDS
+    while time.perf_counter() < end:
+        work()
+    return wall_clock(work)
+
+
 def race(ours, peer, **options) -> Race:
-    """Both thread pools spin for a while after a launch, so each side runs once untimed to take the cores back."""
-    return Race(ours, peer, clock=lambda work: (work(), wall_clock(work))[1], **options)
+    return Race(ours, peer, clock=settled_clock, **options)
 
 
 def streaming() -> Race:

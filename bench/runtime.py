@@ -50,10 +50,15 @@ def launch():
     return Race(lambda: add.over(64)(x, y, out), lambda: np.add(x, y, out=out), each_call, rounds=41)
 
 
+def caching_bytecode():
+    """An environment in which a first process leaves its bytecode for the rest, however Python is set up."""
+    prefix = f"{os.environ['RUDA_CACHE_DIR']}/bytecode"
+    return os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": prefix}
+
+
 def warm_start():
     """Whole processes, from start to exit. The job fails if its result is wrong or it imports the compiler."""
-    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{os.environ['RUDA_CACHE_DIR']}/bytecode"}
-    run = partial(subprocess.run, cwd=Path(__file__).parents[1], env=os.environ | bytecode)
+    run = partial(subprocess.run, cwd=Path(__file__).parents[1], env=caching_bytecode())
     ours, peer = ([sys.executable, "-c", script] for script in (_JOB, "import numpy"))
     run(ours)
     return Race(partial(run, ours, check=True), partial(run, peer, check=True), rounds=21)
