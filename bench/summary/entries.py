@@ -65,7 +65,7 @@ GROUPS = {
         ("The same in pieces of (128, 256)", "cuBLAS", "vulkan", "matmul-f16-wide"),
     ],
     "The CPU": [
-        ("`a * x + y`", "Parallel Numba", "cpu", "streaming"),
+        ("`a * x + y` †", "Parallel Numba", "cpu", "streaming"),
         ("`exp`, `sin` and `log1p`", "Parallel Numba", "cpu", "transcendental"),
         ("The Mandelbrot set", "Parallel Numba", "cpu", "mandelbrot"),
         ("`matmul`, 2048³ and 4096³, f32", "OpenBLAS", "cpu", "matmul .*"),
@@ -78,7 +78,7 @@ GROUPS = {
         ("A small kernel's compile", "NVRTC on its C++ twin", _THREADS, "cold-compile"),
         ("`matmul`'s compile, under `nvrtc`", "Triton", "nvrtc-tiles", "cold-gemm"),
         ("`matmul`'s compile, under `ptx`", "Triton", "ptx-tiles", "cold-gemm"),
-        ("The proofs, for each of 90 idioms", "20 ms", "prover", ".*"),
+        ("The proofs, for each of 90 idioms †", "20 ms", "prover", ".*"),
         ("Rebuilding 3 or 55 Rust kernels †", "`cargo build`", "cargo", ".*"),
         ("A new process's first launch", "Triton", _THREADS, "first-launch"),
         ("A whole process, from the disk cache", "Importing NumPy", "runtime", "warm-start"),
